@@ -1,0 +1,173 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "base/path.h"
+
+void close_fd(int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int take_fd(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+void close_dir(DIR **dir) {
+    int saved = errno;
+    if (*dir)
+        closedir(*dir);
+    *dir = NULL;
+    errno = saved;
+}
+
+bool write_all(int fd, Bytes bytes) {
+    while (bytes.size) {
+        ssize_t written = write(fd, bytes.data, bytes.size);
+        if (written >= 0)
+            bytes = bytes_after(bytes, (size_t)written);
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return fail_errno("cannot write");
+    }
+    return true;
+}
+
+bool read_all(int fd, size_t limit, Buffer *out) {
+    for (size_t total = 0;;) {
+        size_t room = total < 4096 ? 4096 : 65536;
+        ssize_t got = read(fd, buffer_reserve(out, room), room);
+        if (got == 0)
+            return true;
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return fail("%s", strerror(errno));
+        out->size += (size_t)got;
+        total += (size_t)got;
+        if (total > limit) {
+            errno = EFBIG;
+            return fail("it is larger than the limit of %s", text_size(limit));
+        }
+    }
+}
+
+bool file_read(int dir, const char *path, size_t limit, Bytes *out) {
+    AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return fail_errno("cannot read %s", path);
+    AUTO_BUFFER Buffer content = {0};
+    if (!read_all(fd, limit, &content))
+        return fail_context("cannot read %s", path);
+    *out = bytes_at(buffer_text(&content), content.size);
+    return true;
+}
+
+const char *file_text(int dir, const char *path) {
+    Bytes content;
+    return file_read(dir, path, 4 << 20, &content) ? (const char *)content.data : NULL;
+}
+
+bool file_write(int dir, const char *path, Bytes content, mode_t mode) {
+    AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    return (fd >= 0 && write_all(fd, content)) || fail_errno("cannot write %s", path);
+}
+
+bool file_replace(int dir, const char *path, Bytes content, mode_t mode) {
+    uint8_t unique[6];
+    random_fill(unique, sizeof unique);
+    const char *draft = text_format("%s.%s.tmp", path, text_hex(bytes_at(unique, sizeof unique)));
+    AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd >= 0 && write_all(fd, content) && fdatasync(fd) == 0 &&
+        renameat(dir, draft, dir, path) == 0)
+        return true;
+    error_set_errno("cannot write %s", path);
+    if (fd >= 0)
+        unlinkat(dir, draft, 0);
+    return false;
+}
+
+bool file_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool folder_exists(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool folder_make(const char *path) {
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
+    if (errno == ENOENT && !text_is(path_parent(path), path)) {
+        TRY(folder_make(path_parent(path)));
+        if (mkdir(path, 0700) == 0 || errno == EEXIST)
+            return true;
+    }
+    return fail_errno("cannot make the folder %s", path);
+}
+
+bool folder_list(int dir, Texts *out) {
+    AUTO_CLOSE int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return fail_errno("cannot list the folder");
+    fd = -1;
+    Texts names = {0};
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (!text_is(entry->d_name, ".") && !text_is(entry->d_name, ".."))
+            PUSH(&names, text_copy(entry->d_name));
+    if (errno)
+        return fail_errno("cannot list the folder");
+    texts_sort(&names);
+    *out = names;
+    return true;
+}
+
+Texts folder_names(const char *path) {
+    AUTO_CLOSE int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Texts names = {0};
+    ignore(dir >= 0 && folder_list(dir, &names));
+    return names;
+}
+
+int memory_file(Bytes content) {
+    AUTO_CLOSE int fd = memfd_create("hako", MFD_CLOEXEC);
+    if (fd >= 0 && write_all(fd, content) && lseek(fd, 0, SEEK_SET) == 0)
+        return take_fd(&fd);
+    error_set_errno("cannot make a file in memory");
+    return -1;
+}
+
+const char *fd_path(int fd) {
+    return text_format("/proc/self/fd/%d", fd);
+}
+
+void random_fill(void *out, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = getrandom((char *)out + done, size - done, 0);
+        if (got < 0 && errno != EINTR)
+            abort(); /* nothing that needs randomness is safe without it */
+        done += got > 0 ? (size_t)got : 0;
+    }
+}
+
+int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

@@ -1,0 +1,51 @@
+/* Descriptors and whole files. Every descriptor is opened close-on-exec. */
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+/* Closes it unless it is negative, sets it to -1, and keeps errno. */
+void close_fd(int *fd);
+#define AUTO_CLOSE __attribute__((cleanup(close_fd)))
+/* Moves a descriptor out of a variable that would close it. */
+int take_fd(int *fd);
+
+void close_dir(DIR **dir);
+#define AUTO_DIR __attribute__((cleanup(close_dir)))
+
+/* Waits if it must, also on a non-blocking descriptor. */
+MUST_USE bool write_all(int fd, Bytes bytes);
+/* Appends up to the end of the file. More than `limit` bytes is an error, with errno EFBIG. */
+MUST_USE bool read_all(int fd, size_t limit, Buffer *out);
+
+/* These follow links: they are for paths that no box can write. See base/path.h for the rest. */
+
+/* The content, terminated, in the pool. It does not wait on a FIFO that has no writer. */
+MUST_USE bool file_read(int dir, const char *path, size_t limit, Bytes *out);
+/* The content of a small file, or NULL. */
+const char *file_text(int dir, const char *path);
+/* Writes in place, creating the file if need be. */
+MUST_USE bool file_write(int dir, const char *path, Bytes content, mode_t mode);
+/* Writes beside the file, then renames: a reader or a crash sees the old or the new content. */
+MUST_USE bool file_replace(int dir, const char *path, Bytes content, mode_t mode);
+bool file_exists(const char *path);
+bool folder_exists(const char *path);
+/* Makes the folder and its parents, for the user alone. */
+MUST_USE bool folder_make(const char *path);
+/* The names in an open folder, sorted, without "." and "..". */
+MUST_USE bool folder_list(int dir, Texts *out);
+/* The same by path; empty if it cannot be read. */
+Texts folder_names(const char *path);
+
+/* An anonymous file with this content, positioned at its start; negative on failure. */
+MUST_USE int memory_file(Bytes content);
+/* "/proc/self/fd/N". */
+const char *fd_path(int fd);
+
+void random_fill(void *out, size_t size);
+/* Milliseconds on a clock that never goes back. */
+int64_t now_ms(void);

@@ -1,0 +1,123 @@
+#include "base/loop.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/io.h"
+
+enum { BATCH = 64 };
+
+static int epoll = -1;
+static bool stopped;
+static struct epoll_event batch[BATCH];
+static int batch_size;
+static Timer timers = {.previous = &timers, .next = &timers}; /* a ring, soonest first */
+
+static bool loop_open(void) {
+    if (epoll < 0)
+        epoll = epoll_create1(EPOLL_CLOEXEC);
+    return epoll >= 0 || fail_errno("cannot make an event loop");
+}
+
+bool watch_start(Watch *watch, int fd, uint32_t events, void (*ready)(void *), void *owner) {
+    TRY(loop_open());
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    if (epoll_ctl(epoll, watch_active(watch) ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, &event) < 0)
+        return fail_errno("cannot watch a descriptor");
+    *watch = (Watch){.fd = fd, .ready = ready, .owner = owner};
+    return true;
+}
+
+void watch_stop(Watch *watch) {
+    if (!watch_active(watch))
+        return;
+    epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    watch->ready = NULL;
+    for (int i = 0; i < batch_size; i++)
+        if (batch[i].data.ptr == watch)
+            batch[i].data.ptr = NULL;
+}
+
+void watch_close(Watch *watch) {
+    if (!watch_active(watch))
+        return;
+    watch_stop(watch);
+    close_fd(&watch->fd);
+}
+
+bool watch_active(const Watch *watch) {
+    return watch->ready;
+}
+
+void timer_start(Timer *timer, int64_t ms, void (*expired)(void *), void *owner) {
+    timer_stop(timer);
+    *timer = (Timer){.due = now_ms() + ms, .expired = expired, .owner = owner};
+    /* Long timers mostly belong near the end, and short ones near the start. */
+    Timer *before = ms > 2000 ? timers.previous : &timers;
+    while (before != &timers && before->due > timer->due)
+        before = before->previous;
+    while (before->next != &timers && before->next->due <= timer->due)
+        before = before->next;
+    timer->previous = before;
+    timer->next = before->next;
+    timer->previous->next = timer->next->previous = timer;
+}
+
+void timer_stop(Timer *timer) {
+    if (!timer_active(timer))
+        return;
+    timer->previous->next = timer->next;
+    timer->next->previous = timer->previous;
+    timer->previous = timer->next = NULL;
+}
+
+bool timer_active(const Timer *timer) {
+    return timer->next;
+}
+
+static int time_to_sleep(void) {
+    if (timers.next == &timers)
+        return -1;
+    int64_t left = timers.next->due - now_ms();
+    return left < 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left;
+}
+
+static void run_timers(void) {
+    /* A timer that starts itself again with no delay waits for the next turn. */
+    Timer last = {0};
+    if (time_to_sleep() != 0)
+        return;
+    timer_start(&last, 0, NULL, NULL);
+    while (timers.next != &last && !stopped) {
+        POOL_SCOPE;
+        Timer *timer = timers.next;
+        timer_stop(timer);
+        timer->expired(timer->owner);
+    }
+    timer_stop(&last);
+}
+
+bool loop_run(void) {
+    TRY(loop_open());
+    while (!stopped) {
+        batch_size = epoll_wait(epoll, batch, BATCH, time_to_sleep());
+        if (batch_size < 0 && errno != EINTR)
+            return fail_errno("cannot wait for events");
+        for (int i = 0; i < batch_size && !stopped; i++) {
+            POOL_SCOPE;
+            Watch *watch = batch[i].data.ptr;
+            if (!watch)
+                continue;
+            watch->events = batch[i].events;
+            watch->ready(watch->owner);
+        }
+        batch_size = 0;
+        run_timers();
+    }
+    stopped = false;
+    return true;
+}
+
+void loop_stop(void) {
+    stopped = true;
+}

@@ -1,0 +1,40 @@
+/* The process's event loop. It sleeps until a descriptor or a timer needs it, and runs every
+ * callback inside a POOL_SCOPE. Callers own their Watch and Timer values, which start zeroed, and
+ * may stop and free any of them from any callback. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/epoll.h>
+
+#include "base/error.h"
+
+typedef struct {
+    int fd;
+    uint32_t events; /* what epoll reported last */
+    void (*ready)(void *owner);
+    void *owner;
+} Watch;
+
+typedef struct Timer {
+    struct Timer *previous, *next;
+    int64_t due;
+    void (*expired)(void *owner);
+    void *owner;
+} Timer;
+
+/* Starts to watch, or changes the events. The descriptor stays the caller's. */
+MUST_USE bool watch_start(Watch *watch, int fd, uint32_t events, void (*ready)(void *),
+                          void *owner);
+void watch_stop(Watch *watch);
+/* Stops watching, and closes the descriptor. */
+void watch_close(Watch *watch);
+bool watch_active(const Watch *watch);
+
+/* Once, after `ms`. A timer that is running starts again. */
+void timer_start(Timer *timer, int64_t ms, void (*expired)(void *), void *owner);
+void timer_stop(Timer *timer);
+bool timer_active(const Timer *timer);
+
+/* Returns after loop_stop. */
+MUST_USE bool loop_run(void);
+void loop_stop(void);

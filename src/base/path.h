@@ -1,0 +1,42 @@
+/* Paths as text, and safe walking of folders that a box can write. Results live in the pool. */
+#pragma once
+
+#include "base/io.h"
+
+/* `name` alone if it is absolute or `folder` is empty. */
+const char *path_join(const char *folder, const char *name);
+/* The parent of "/" is "/", and of a bare name "". */
+const char *path_parent(const char *path);
+const char *path_name(const char *path);
+/* An absolute path without ".", ".." and doubled slashes, by its text alone. */
+const char *path_clean(const char *path);
+/* What `path` is below `folder` ("" if they are the same), or NULL if it lies elsewhere. */
+const char *path_below(const char *path, const char *folder);
+
+typedef struct {
+    const char *path;   /* where the link is; no link leads to it */
+    const char *target; /* as stored */
+} Link;
+typedef LIST(Link) Links;
+
+/* The real path of an absolute path, adding each link on the way to `links` (which may be NULL).
+ * NULL, with errno set, if something is missing. */
+const char *path_resolve(const char *path, Links *links);
+/* The same, except that a missing end is kept as written. */
+const char *path_resolve_partly(const char *path, Links *links);
+/* NULL if it is no link. */
+const char *link_target(int dir, const char *path);
+
+/* These follow no link and stay below `dir`; "" is `dir` itself. With AT_FDCWD, they take an
+ * absolute path. */
+
+/* Never waits on a FIFO. With O_PATH | O_NOFOLLOW, a link at the end is itself opened. */
+MUST_USE int open_beneath(int dir, const char *path, int flags, mode_t mode);
+/* Like lstat. Records no message. */
+MUST_USE bool stat_beneath(int dir, const char *path, struct stat *out);
+/* The content of a regular file, terminated, in the pool. */
+MUST_USE bool read_beneath(int dir, const char *path, size_t limit, Bytes *out);
+/* Opens the folder (O_PATH), making it and its parents with `mode` as needed. */
+MUST_USE int make_beneath(int dir, const char *path, mode_t mode);
+/* Removes a file or a whole tree, whatever its modes. What is not there is no error. */
+MUST_USE bool remove_beneath(int dir, const char *path);

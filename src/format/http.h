@@ -1,0 +1,59 @@
+/* A strict subset of HTTP/1.1 (RFC 9112). What two readers could frame differently is refused,
+ * and what is forwarded is written out again from the parsed value. */
+#pragma once
+
+#include "base/text.h"
+#include "format/parsed.h"
+
+enum { HTTP_HEAD_MAX = 65536, HTTP_FIELDS_MAX = 256 };
+
+typedef struct {
+    const char *name; /* in the case that it was sent in */
+    const char *value;
+} HttpField;
+typedef LIST(HttpField) HttpFields;
+
+/* Lives in the pool. */
+typedef struct {
+    const char *method, *target; /* of a request */
+    unsigned status;             /* of a response */
+    const char *reason;
+    unsigned minor; /* HTTP/1.0 or HTTP/1.1 */
+    HttpFields fields;
+} HttpHead;
+
+/* On PARSE_DONE these advance the cursor past the head. */
+MUST_USE Parsed http_parse_request(Bytes *cursor, HttpHead *out);
+MUST_USE Parsed http_parse_response(Bytes *cursor, HttpHead *out);
+void http_write_request(const HttpHead *head, Buffer *out);
+void http_write_response(const HttpHead *head, Buffer *out);
+
+/* Names are compared without regard to case. */
+const char *http_get(HttpFields fields, const char *name); /* the first, or NULL */
+size_t http_count(HttpFields fields, const char *name);
+/* Whether a comma-separated field, repeated or not, lists the token. */
+bool http_lists(HttpFields fields, const char *name, const char *token);
+void http_remove(HttpFields *fields, const char *name);
+/* Replaces every field of that name with one. */
+void http_set(HttpFields *fields, const char *name, const char *value);
+bool http_is_token(Bytes text);
+bool http_is_field_value(Bytes text);
+
+typedef enum { BODY_NONE, BODY_LENGTH, BODY_CHUNKED, BODY_UNTIL_CLOSE } HttpFraming;
+
+/* Reads one body. It holds no pointer, so it may outlive the head. */
+typedef struct {
+    HttpFraming framing;
+    uint64_t left; /* of the body, or of the current chunk */
+    int stage;
+} HttpBody;
+
+/* False if the framing is ambiguous or unsupported. A length of 0 is BODY_NONE. */
+MUST_USE bool http_request_body(const HttpHead *request, HttpBody *out);
+MUST_USE bool http_response_body(const HttpHead *response, const char *method, HttpBody *out);
+/* Advances the cursor, and sets `data` to the next piece of content: a view into the input, maybe
+ * empty. PARSE_MORE with the cursor unmoved means that it needs more input. PARSE_DONE may come
+ * with a last piece, and with trailers (in the pool). BODY_UNTIL_CLOSE is never done. */
+MUST_USE Parsed http_read_body(HttpBody *body, Bytes *cursor, Bytes *data, HttpFields *trailers);
+void http_write_body(HttpFraming framing, Bytes data, Buffer *out);
+void http_write_body_end(HttpFraming framing, HttpFields trailers, Buffer *out);

@@ -1,0 +1,39 @@
+/* A TOML 1.0 reader. It accepts a UTF-8 byte order mark and CRLF. The tree lives in the pool. */
+#pragma once
+
+#include "base/text.h"
+
+enum { TOML_SIZE_MAX = 1 << 20, TOML_DEPTH_MAX = 64 };
+
+typedef enum {
+    TOML_TABLE,
+    TOML_ARRAY,
+    TOML_STRING,
+    TOML_INTEGER,
+    TOML_FLOAT,
+    TOML_BOOLEAN,
+    TOML_DATETIME,
+} TomlType;
+
+typedef struct Toml Toml;
+struct Toml {
+    TomlType type;
+    unsigned line; /* of the key, or of an array's item */
+    /* Both are terminated, and may also hold a NUL of their own: compare the size with strlen. */
+    Bytes key;            /* in the table that holds it; empty for the root and an array's item */
+    Bytes text;           /* a string's value; for other scalars, as written */
+    int64_t integer;      /* an integer's value; 0 or 1 for a boolean */
+    LIST(Toml *) members; /* of a table or an array, in the order written */
+};
+
+/* NULL on failure, with the message "NAME:LINE: what is wrong". */
+MUST_USE const Toml *toml_parse(Bytes text, const char *name);
+/* The member with this key, or NULL; also NULL if `table` is NULL or no table. */
+const Toml *toml_get(const Toml *table, const char *key);
+/* "a string", "an array" and so on, for messages. */
+const char *toml_type_name(TomlType type);
+
+/* The text as a basic string, quotes included, that is also safe to show on a terminal. */
+const char *toml_quote(const char *text);
+/* The value on one line, as it would stand after "key = ". */
+const char *toml_inline(const Toml *value);
