@@ -1,0 +1,55 @@
+"""Puts each pytest worker in a sealed world of its own, and offers the fixtures."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from world import World, layout
+
+
+def pytest_configure(config):
+    if layout.is_inside():
+        if config.option.basetemp:
+            Path(config.option.basetemp).parent.mkdir(parents=True, exist_ok=True)
+    elif not config.getoption("numprocesses", None):
+        command = layout.enter_command(layout.PYTHON, "-m", "pytest",
+                                       *config.invocation_params.args)
+        config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
+        sys.stdout.flush()
+        os.execv(command[0], command)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    for spec in specs:
+        spec.python = shlex.join(layout.enter_command(layout.PYTHON))
+
+
+@pytest.fixture
+def world():
+    world = World()
+    yield world
+    world.close()
+    if world.sanitizer_reports:
+        pytest.fail("\n".join(world.sanitizer_reports), pytrace=False)
+
+
+@pytest.fixture
+def user(world):
+    return world.user
+
+
+@pytest.fixture
+def root(world):
+    if not world.has_root:
+        pytest.skip("there is no root in a world that an ordinary user started")
+    return world.root
+
+
+@pytest.fixture(params=["user", "root"])
+def anyone(request):
+    """Runs the test twice: as the ordinary user, and as root."""
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,30 @@
+"""Names and addresses that every part of the world agrees on."""
+
+import os
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[3]
+PYTHON = "/usr/bin/python3"
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+MARK = Path("/run/sealed-world")
+USER_NAME = "user"
+USER_ID = 1000
+
+HOST_V4 = "192.0.2.1"
+HOST_V6 = "2001:db8::1"
+DNS_SERVER = "198.51.100.53"
+SERVER_ADDRESSES = [(f"198.51.100.{n}", f"2001:db8:1::{n}") for n in range(10, 42)]
+INTERNET_NAMESPACE = "/run/internet"
+
+
+def is_inside():
+    return MARK.exists()
+
+
+def build_folder():
+    return Path(os.environ.get("HAKO_TEST_BUILD", SOURCE / "build")).resolve()
+
+
+def enter_command(*command):
+    """The argument list that runs `command` as the administrator of a new world."""
+    return [PYTHON, "-B", str(Path(__file__).with_name("enter.py")), *command]

@@ -1,0 +1,176 @@
+"""What one test sets up in the world, and taking it down again."""
+
+import contextlib
+import functools
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from . import layout, network
+from .account import Account
+from .authority import Authority
+from .dns import NameServer
+from .mocks import Reply, Server, Site
+
+SANITIZER_REPORT = re.compile(rb"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
+
+
+def wait_for(condition, timeout=20):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+@functools.lru_cache(maxsize=None)
+def _lasting_services():
+    authority = Authority()
+    authority.install()
+    return NameServer(), authority
+
+
+def _remove(path):
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+class World:
+    def __init__(self):
+        assert layout.is_inside(), "a World exists only inside world/enter.py"
+        self.has_root = os.geteuid() == 0
+        self.dns, self.ca = _lasting_services()
+        self.processes = []
+        self.sanitizer_reports = []
+        self._addresses = iter(layout.SERVER_ADDRESSES)
+        self._undo = contextlib.ExitStack()
+        self.dns.clear()
+
+    @functools.cached_property
+    def user(self):
+        return Account(self, layout.USER_NAME, layout.USER_ID, "/users/user").furnish()
+
+    @functools.cached_property
+    def root(self):
+        return Account(self, "root", 0, "/users/root").furnish()
+
+    def defer(self, function, *arguments):
+        """Calls `function` when the test ends."""
+        self._undo.callback(function, *arguments)
+
+    def remove_later(self, path):
+        self.defer(_remove, Path(path))
+
+    def write(self, path, text, mode=0o644):
+        """Writes a system file, such as /etc/hosts, for the length of the test."""
+        path = Path(path)
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir()
+                self.remove_later(folder)
+        if path.exists():
+            self.defer(self._restore, path, path.read_bytes(), path.stat().st_mode)
+        else:
+            self.remove_later(path)
+        path.write_text(text)
+        path.chmod(mode)
+        return path
+
+    @staticmethod
+    def _restore(path, content, mode):
+        _remove(path)
+        path.write_bytes(content)
+        path.chmod(mode)
+
+    def register(self, name, versions=(4, 6)):
+        """Gives `name` unused addresses in "internet", and returns them."""
+        pair = dict(zip((4, 6), next(self._addresses)))
+        addresses = [pair[version] for version in versions]
+        self.dns.add(name, *addresses)
+        return addresses
+
+    def _listen(self, name, ports, versions, address, place):
+        addresses = [address] if address else self.register(name, versions)
+        return [network.listen(each, port, place) for each in addresses for port in ports]
+
+    def server(self, name, port, handler, *, versions=(4, 6), address=None, place="internet"):
+        """A TCP server. Given an `address`, it listens there and the name is not registered."""
+        server = Server(self._listen(name, [port], versions, address, place), handler)
+        self.defer(server.close)
+        return server
+
+    def site(self, name, respond=None, *, http=(80,), https=(443,), versions=(4, 6), address=None,
+             place="internet", ca=None):
+        """A web server that by default answers "hello from NAME" and a newline."""
+        site = Site(self._listen(name, [*http, *https], versions, address, place),
+                    respond or (lambda _: Reply(f"hello from {name}\n")),
+                    (ca or self.ca).server_context(name), https)
+        self.defer(site.close)
+        return site
+
+    def daemon(self, *arguments, address, port, place="internet", account=None, **options):
+        """Starts a real server, by default as the ordinary user, and waits until it listens."""
+        account = account or self.user
+        with network.in_internet() if place == "internet" else contextlib.nullcontext():
+            process = account.start(*arguments, **{"stdout": None, "stderr": None, **options})
+
+        def listens():
+            assert process.poll() is None, f"{arguments[0]} ended with {process.returncode}"
+            with contextlib.suppress(OSError), socket.create_connection((address, port), 1):
+                return True
+
+        wait_for(listens)
+        return process
+
+    def disable_host_ipv6(self):
+        switch = Path("/proc/sys/net/ipv6/conf/all/disable_ipv6")
+        switch.write_text("1")
+        self.defer(network.add_host_ipv6)
+        self.defer(switch.write_text, "0")
+
+    def watch(self, output):
+        """Notes any sanitizer report in `output`. Account does this for what it captures."""
+        output = output.encode() if isinstance(output, str) else output
+        if found := SANITIZER_REPORT.search(output):
+            report = output[max(0, found.start() - 200):][:8000]
+            self.sanitizer_reports.append(report.decode(errors="replace"))
+
+    @staticmethod
+    def running():
+        """The command line of every live process that the test caused, by process id."""
+        found = {}
+        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1, os.getpid()}:
+            with contextlib.suppress(OSError):
+                if line := Path(f"/proc/{pid}/cmdline").read_bytes():
+                    found[pid] = line.decode(errors="replace").rstrip("\0").split("\0")
+        return found
+
+    def _end_processes(self):
+        """The pid namespace is the world's own, so whatever runs in it was started by the test."""
+        running = self.running()
+        for pid in running:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not running
+
+    def close(self):
+        wait_for(self._end_processes)
+        for process in self.processes:
+            for stream in filter(None, [process.stdout, process.stderr]):
+                if not stream.closed:
+                    os.set_blocking(stream.fileno(), False)
+                    self.watch(stream.read() or b"")
+                    stream.close()
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                process.wait(5)
+                if process.stdin:
+                    process.stdin.close()
+        self._undo.close()
