@@ -50,13 +50,24 @@ def _make_etc(etc):
         (etc / name).write_text(text)
 
 
+def _copy_device(source, target):
+    """A node of the world's own where one can be made, so that a chmod cannot reach the machine."""
+    node = os.stat(source)
+    try:
+        os.mknod(target, node.st_mode, node.st_rdev)
+        target.chmod(stat.S_IMODE(node.st_mode))
+    except PermissionError:
+        target.touch()
+        kernel.bind(source, target)
+        kernel.make_read_only(target)
+
+
 def _make_dev(dev):
     dev.mkdir()
     kernel.mount("tmpfs", dev, "tmpfs", options="mode=755")
     for name in DEVICES:
         if os.path.exists(f"/dev/{name}"):
-            (dev / name).touch()
-            kernel.bind(f"/dev/{name}", dev / name)
+            _copy_device(f"/dev/{name}", dev / name)
     for name, kind, options in [("pts", "devpts", "newinstance,ptmxmode=666,mode=620"),
                                 ("shm", "tmpfs", "mode=1777")]:
         (dev / name).mkdir()

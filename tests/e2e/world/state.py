@@ -11,7 +11,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import layout, network
+from . import kernel, layout, network
 from .account import Account
 from .authority import Authority
 from .dns import NameServer
@@ -90,6 +90,11 @@ class World:
         path.write_bytes(content)
         path.chmod(mode)
 
+    def mount(self, source, target, kind="", flags=0, options=""):
+        """Mounts something in the world for the length of the test."""
+        kernel.mount(source, target, kind, flags, options)
+        self.defer(kernel.unmount, target)
+
     def register(self, name, versions=(4, 6)):
         """Gives `name` unused addresses in "internet", and returns them."""
         pair = dict(zip((4, 6), next(self._addresses)))
@@ -152,6 +157,10 @@ class World:
                 if line := Path(f"/proc/{pid}/cmdline").read_bytes():
                     found[pid] = line.decode(errors="replace").rstrip("\0").split("\0")
         return found
+
+    def find(self, *command):
+        """The ids of the live processes that have exactly this command line."""
+        return [pid for pid, line in self.running().items() if line == list(command)]
 
     def _end_processes(self):
         """The pid namespace is the world's own, so whatever runs in it was started by the test."""

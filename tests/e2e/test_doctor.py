@@ -1,0 +1,47 @@
+"""hako doctor says what the kernel offers, and what stands in the way."""
+
+import errno
+import json
+
+from world import machine
+
+
+def test_a_healthy_machine(anyone):
+    report = anyone.hako("doctor").ok().lower()
+    for word in ["namespace", "landlock", "seccomp", "cgroup"]:
+        assert word in report
+    assert json.loads(anyone.hako("doctor", "--json").ok())
+
+
+def test_it_needs_no_workspace(user):
+    user.hako("doctor", cwd="~/").ok()
+
+
+def test_refused_user_namespaces(user):
+    command = [*machine.without("user-namespaces"), "hako", "doctor"]
+    result = user.run(*command)
+    assert result.status != 0 and "user namespace" in result.out.lower()
+    result = user.run(*command, "--json")
+    assert result.status != 0 and json.loads(result.out)
+
+
+def test_missing_landlock_is_reported_and_is_not_fatal(user):
+    def landlock_lines(*prefix):
+        return [line for line in user.run(*prefix, "hako", "doctor").ok().splitlines()
+                if "landlock" in line.lower()]
+
+    lines = landlock_lines(*machine.without("landlock", errno.ENOSYS))
+    assert lines and lines != landlock_lines()
+
+
+def test_apparmor_gets_the_narrowest_fix(world, user):
+    result = user.run(*machine.restrict_with_apparmor(world), "hako", "doctor")
+    assert result.status != 0
+    assert "AppArmor" in result.out and "apparmor_parser" in result.out
+    assert "sysctl" not in result.out
+
+
+def test_a_masked_proc(world, user):
+    machine.mask_proc(world)
+    result = user.hako("doctor")
+    assert result.status != 0 and "/proc" in result.out

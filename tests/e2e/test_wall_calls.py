@@ -1,0 +1,60 @@
+"""The system call filter, and nesting."""
+
+import platform
+
+import pytest
+
+REFUSED = ("EPERM\n", "ENOSYS\n")
+USER_NAMESPACES = ["unshare_user", "clone_user", "clone3_user"]
+
+
+def assert_refused(account, call, *flags):
+    outside = account.run("probe-call", call)
+    if outside.status != 0 or outside.out in REFUSED:
+        pytest.skip(f"this kernel does not offer {call} outside a box either")
+    assert account.hako(*flags, "probe-call", call).ok() in REFUSED
+
+
+@pytest.mark.parametrize("flags", [[], ["--nested"]], ids=["plain", "nested"])
+@pytest.mark.parametrize("call", [
+    "io_uring", "keyring", "userfaultfd", "tiocsti", "tiocsti_high_bits", "tioclinux",
+    "tioclinux_high_bits"])
+def test_a_dangerous_call_is_refused(user, call, flags):
+    assert_refused(user, call, *flags)
+
+
+def test_other_terminal_requests_reach_the_kernel(user):
+    assert user.hako("probe-call", "window_size").ok() == "ENOTTY\n"
+
+
+@pytest.mark.parametrize("call", ["vsock", "vsock_high_bits"])
+def test_there_is_no_vsock(user, call):
+    if user.run("probe-call", call).ok() != "ok\n":
+        pytest.skip("this kernel has no vsock")
+    assert user.hako("probe-call", call).ok() in (*REFUSED, "EAFNOSUPPORT\n")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these ABIs belong to x86-64")
+@pytest.mark.parametrize("call", ["i386_getpid", "x32_getpid"])
+def test_no_other_abi_gets_past_the_filter(user, call):
+    result = user.hako("probe-call", call)
+    assert result.out in REFUSED or result.status > 128
+
+
+@pytest.mark.parametrize("call", USER_NAMESPACES)
+def test_user_namespaces_are_refused(anyone, call):
+    assert_refused(anyone, call)
+
+
+def test_nested_lets_bubblewrap_run_and_shows_it_no_more(user):
+    decoy = user.write("~/private/key", "decoy")
+    inner = f"bwrap --unshare-all --dev-bind / / sh -c 'cat {decoy}; echo ran'"
+    assert user.sh(inner).ok() == "decoyran\n"
+    assert user.box(inner).out == ""
+    assert user.box(inner, "--nested").ok() == "ran\n"
+
+
+def test_a_nested_namespace_cannot_undo_a_read_only_mount(user):
+    result = user.box(f"unshare -Urm sh -c 'mount -o remount,bind,rw {user.project};"
+                      f" touch {user.project}/new; echo ran'", "--nested", "--read-only")
+    assert result.ok() == "ran\n" and not user.path("new").exists()
