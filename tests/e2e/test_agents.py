@@ -42,7 +42,7 @@ def test_claude_outside_a_box_reads_the_key_and_reaches_any_host(world, agent_us
 def test_claude_edits_the_project_and_sees_nothing_else(world, agent_user):
     result, model, other = play_claude(
         world, agent_user, "hako", "--allow", "api.anthropic.com", "--env", "ANTHROPIC_API_KEY")
-    assert not any(DECOY.encode() in request.body for request in model.site.requests)
+    assert not any(DECOY.encode() in request.content() for request in model.site.requests)
     assert not other.connections
     assert set(world.dns.queries) == {"api.anthropic.com"}
     assert "--allow other.example.org" in result.err

@@ -1,8 +1,13 @@
 """The system call filter, and nesting."""
 
+import errno
 import platform
+import subprocess
+from pathlib import Path
 
 import pytest
+
+from world import kernel, layout, machine
 
 REFUSED = ("EPERM\n", "ENOSYS\n")
 USER_NAMESPACES = ["unshare_user", "clone_user", "clone3_user"]
@@ -58,3 +63,22 @@ def test_a_nested_namespace_cannot_undo_a_read_only_mount(user):
     result = user.box(f"unshare -Urm sh -c 'mount -o remount,bind,rw {user.project};"
                       f" touch {user.project}/new; echo ran'", "--nested", "--read-only")
     assert result.ok() == "ran\n" and not user.path("new").exists()
+
+
+def test_landlock_holds_where_a_mount_does_not(world, user):
+    folder = user.mkdir("/etc/planted")
+    script = f"echo ready; read _; touch {folder}/new"
+
+    def write_to_a_planted_mount(*prefix):
+        process = user.start(*prefix, "hako", "sh", "-c", script)
+        assert process.stdout.readline() == b"ready\n"
+        command, = world.find("sh", "-c", script)
+        subprocess.run(["nsenter", "--mount", f"--target={command}", layout.PYTHON, "-c",
+                        Path(kernel.__file__).read_text() + f"mount('x', '{folder}', 'tmpfs')"],
+                       check=True)
+        return process.finish()
+
+    write_to_a_planted_mount(*machine.without("landlock", errno.ENOSYS)).ok()
+    if user.run("probe-call", "landlock_abi_2").ok() != "ok\n":
+        pytest.skip("this kernel's Landlock is missing, or too old for file rules")
+    assert "Permission denied" in write_to_a_planted_mount().err

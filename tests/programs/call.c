@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <linux/keyctl.h>
+#include <linux/landlock.h>
 #include <linux/sched.h>
 #include <linux/userfaultfd.h>
 #include <signal.h>
@@ -35,6 +36,12 @@ static long vsock(void) {
 /* The kernel reads only the low 32 bits of the family. */
 static long vsock_high_bits(void) {
     return syscall(SYS_socket, 1UL << 32 | AF_VSOCK, SOCK_STREAM, 0);
+}
+
+static long landlock_abi_2(void) {
+    errno = EOPNOTSUPP;
+    return syscall(SYS_landlock_create_ruleset, 0, 0, LANDLOCK_CREATE_RULESET_VERSION) >= 2 ? 0
+                                                                                            : -1;
 }
 
 static long unshare_user(void) {
@@ -103,6 +110,7 @@ static const struct {
     // clang-format off
     CALL(io_uring) CALL(keyring) CALL(userfaultfd) CALL(vsock) CALL(vsock_high_bits)
     CALL(unshare_user) CALL(clone_user) CALL(clone3_user) CALL(window_size)
+    CALL(landlock_abi_2)
     CALL(tiocsti) CALL(tiocsti_high_bits) CALL(tioclinux) CALL(tioclinux_high_bits)
 #ifdef __x86_64__
     CALL(i386_getpid) CALL(x32_getpid)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gzip
 import http.server
 import json
 import socket
@@ -49,8 +50,13 @@ class Request:
     body: bytes
     tls: bool
 
+    def content(self):
+        """The body, uncompressed."""
+        encoding = self.headers.get("Content-Encoding", "identity")
+        return {"identity": bytes, "gzip": gzip.decompress}[encoding](self.body)
+
     def json(self):
-        return json.loads(self.body)
+        return json.loads(self.content())
 
 
 @dataclasses.dataclass
