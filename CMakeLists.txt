@@ -3,7 +3,6 @@ project(hako VERSION 0.1.0 LANGUAGES C)
 
 include(CheckCSourceCompiles)
 include(CheckPIESupported)
-include(GNUInstallDirs)
 
 option(BUILD_TESTING "Build the unit tests and test programs" ON)
 option(HAKO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -19,7 +18,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 check_pie_supported()
 
 add_compile_definitions(_GNU_SOURCE HAKO_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -fstack-protector-strong
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers -fstack-protector-strong
                     -fstack-clash-protection -ffunction-sections -fdata-sections)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -52,7 +51,36 @@ function(hako_layer name)
 endfunction()
 
 hako_layer(base Threads::Threads)
-hako_layer(format hako_base)
+hako_layer(format hako_base PkgConfig::JANSSON)
+hako_layer(policy hako_format)
+hako_layer(box hako_policy)
+hako_layer(gateway hako_box)
+hako_layer(run hako_box)
+hako_layer(cli hako_run)
+
+# The build folder has the layout of an installation, since hako finds its parts by relative path.
+function(hako_program name source library folder)
+  add_executable(${name} src/${source}/main.c)
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder})
+  install(TARGETS ${name} DESTINATION ${folder})
+endfunction()
+
+hako_program(hako cli hako_cli bin)
+hako_program(hako-gateway gateway hako_gateway libexec/hako)
+hako_program(hako-init init hako_base libexec/hako)
+configure_file(packaging/apparmor.in share/hako/apparmor.in COPYONLY)
+install(FILES packaging/apparmor.in DESTINATION share/hako)
+
+# Every run waits for init to start, which is quicker without the dynamic linker.
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie)
+check_c_source_compiles("int main(void) { return 0; }" HAVE_STATIC_LIBC)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(HAVE_STATIC_LIBC AND NOT HAKO_SANITIZE)
+  set_target_properties(hako-init PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(hako-init PRIVATE -fPIE)
+  target_link_options(hako-init PRIVATE -static-pie)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

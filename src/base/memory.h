@@ -38,6 +38,6 @@ void pool_release(const size_t *mark);
     } while (0)
 /* Visits pointers to the items. The list must not grow meanwhile. */
 #define EACH(item, list)                                                                           \
-    for (__typeof__((list).at) item = (list).at; item && item < (list).at + (list).count; item++)
+    for (__typeof__(&*(list).at) item = (list).at; item && item < (list).at + (list).count; item++)
 
 void *list_grow(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));

@@ -239,3 +239,7 @@ char *text_size(uint64_t bytes) {
         amount /= 1024;
     return text_format("%.*f %s", amount != (double)(uint64_t)amount, amount, units[unit]);
 }
+
+const char *text_times(uint64_t count) {
+    return count == 1 ? "once" : text_format("%llu times", (unsigned long long)count);
+}

@@ -48,3 +48,5 @@ const char *text_shell_word(const char *text);
 char *text_shell_words(Texts words);
 /* "1.5 MiB". */
 char *text_size(uint64_t bytes);
+/* "once", "3 times". */
+const char *text_times(uint64_t count);

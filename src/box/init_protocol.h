@@ -1,0 +1,30 @@
+/* What the launcher and the box's pid 1 say to the supervisor, and what they are told. */
+#pragma once
+
+enum { INIT_CHANNEL = 3, INIT_SOCKET_CHANNEL = 4 }; /* the descriptors that init starts with */
+
+typedef enum {
+    /* From the box. */
+    INIT_FAILED = 1, /* the message and errno; there is no box, or the command did not start */
+    INIT_NETWORK,    /* descriptors: a BoxSockets */
+    INIT_BUILT,      /* descriptors: the root, the stash and, if there is one, the listener */
+    INIT_NOT_RUN,    /* errno of the command's exec; INIT_EXITED follows */
+    INIT_STOPPED,    /* the signal that stopped the command */
+    INIT_WANTS_KEYS, /* a command that was kept in the background has turned to the terminal */
+    INIT_EXITED,     /* the exit status, as a shell gives it; nothing of the box runs any more */
+    /* To the box. */
+    INIT_START,      /* the START_ fields; descriptors: stdin, stdout, stderr, maybe a terminal */
+    INIT_SIGNAL,     /* a signal for the command's process group */
+    INIT_SIGNAL_ALL, /* a signal for every process */
+    /* On the socket channel, from the gateway and back. */
+    INIT_SOCKET, /* an address family; the reply has a new TCP socket of the box's network */
+} InitMessage;
+
+enum {
+    START_FOLDER,
+    START_FOREGROUND, /* 1 if the command has the terminal from the start */
+    START_DEADLINE,   /* milliseconds after which init ends the box by itself, or 0 */
+    START_IGNORED,    /* a bit for each signal that the command starts out ignoring */
+    START_WORD_COUNT,
+    START_WORDS, /* the command, and after it the environment */
+};

@@ -1,0 +1,111 @@
+#include "box/landlock.h"
+
+#include <sys/syscall.h>
+
+enum {
+    EXECUTE = 1 << 0,
+    WRITE_FILE = 1 << 1,
+    READ_FILE = 1 << 2,
+    READ_FOLDER = 1 << 3,
+    TRUNCATE = 1 << 14,
+    DEVICE_IOCTL = 1 << 15,
+    CONNECT_UNIX = 1 << 16, /* needed only for sockets that were made outside the box */
+    READING = EXECUTE | READ_FILE | READ_FOLDER,
+    FOR_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | DEVICE_IOCTL | CONNECT_UNIX,
+    SCOPE_ABSTRACT_SOCKETS = 1 << 0,
+    SCOPE_SIGNALS = 1 << 1,
+};
+
+typedef struct {
+    int fd;
+    uint64_t handled;
+} Ruleset;
+
+int landlock_abi(void) {
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, 1);
+    return abi > 0 ? (int)abi : 0;
+}
+
+static uint64_t file_rights(int abi) {
+    int count = abi >= LANDLOCK_SOCKETS_ABI ? 17 : abi >= 5 ? 16 : abi >= 3 ? 15 : 14;
+    return abi >= LANDLOCK_FILES_ABI ? (1ULL << count) - 1 : 0;
+}
+
+const char *landlock_describe(int abi, bool nested) {
+    Texts parts = {0};
+    if (!nested && abi >= LANDLOCK_FILES_ABI)
+        PUSH(&parts, "files");
+    if (!nested && abi >= LANDLOCK_SOCKETS_ABI)
+        PUSH(&parts, "the host's named sockets");
+    if (abi >= LANDLOCK_SCOPES_ABI)
+        PUSH(&parts, "abstract sockets, signals");
+    if (!abi)
+        return "not offered by this kernel; the namespaces stand alone";
+    return text_format("ABI %d: %s%s", abi, parts.count ? text_join(parts, ", ") : "no rules",
+                       nested ? " (file rules would stop a sandbox inside)" : "");
+}
+
+static bool ruleset_open(Ruleset *set, uint64_t handled, uint64_t scopes) {
+    const uint64_t attributes[] = {handled, 0, scopes};
+    set->handled = handled;
+    set->fd = (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof attributes, 0);
+    return set->fd >= 0 || fail_errno("cannot make a Landlock ruleset");
+}
+
+static bool ruleset_allow(const Ruleset *set, int fd, uint64_t rights) {
+    struct stat info;
+    TRY(fd >= 0);
+    if (fstat(fd, &info) == 0 && !S_ISDIR(info.st_mode))
+        rights &= FOR_FILES;
+    struct __attribute__((packed)) {
+        uint64_t rights;
+        int32_t fd;
+    } rule = {rights & set->handled, fd};
+    return syscall(SYS_landlock_add_rule, set->fd, 1, &rule, 0) == 0 ||
+           fail_errno("cannot add a Landlock rule");
+}
+
+static bool ruleset_enter(Ruleset *set) {
+    AUTO_CLOSE int fd = set->fd;
+    return syscall(SYS_landlock_restrict_self, fd, 0) == 0 || fail_errno("cannot enter Landlock");
+}
+
+static uint64_t rights_of(const Mount *mount) {
+    uint64_t rights = mount->writable || mount->device ? ~(uint64_t)CONNECT_UNIX : 0;
+    return rights | (mount->granted ? CONNECT_UNIX : 0);
+}
+
+bool landlock_enter_box(const Plan *plan, int root) {
+    /* Any file rule forbids mounting, even in a namespace of one's own. */
+    uint64_t handled = plan->nested ? 0 : file_rights(plan->landlock_abi);
+    uint64_t scopes =
+        plan->landlock_abi >= LANDLOCK_SCOPES_ABI ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
+    if (!handled && !scopes)
+        return true;
+    Ruleset set;
+    TRY(ruleset_open(&set, handled, scopes));
+    TRY(!handled || ruleset_allow(&set, root, READING));
+    EACH (mount, plan->mounts) {
+        if (!(rights_of(mount) & handled))
+            continue;
+        AUTO_CLOSE int fd = open_beneath(root, mount->target + 1, O_PATH, 0);
+        if (fd >= 0 && !ruleset_allow(&set, fd, rights_of(mount)))
+            return fail_context("%s", mount->target);
+    }
+    return ruleset_enter(&set);
+}
+
+bool landlock_enter_reading(Texts paths) {
+    int abi = landlock_abi();
+    if (abi < LANDLOCK_FILES_ABI)
+        return true;
+    /* Name lookups go through the sockets of the host's daemons, so those stay open. */
+    Ruleset set;
+    TRY(ruleset_open(&set, file_rights(abi) & ~(uint64_t)CONNECT_UNIX,
+                     abi >= LANDLOCK_SCOPES_ABI ? SCOPE_SIGNALS : 0));
+    EACH (path, paths) {
+        AUTO_CLOSE int fd = open(*path, O_PATH | O_CLOEXEC);
+        TRY(fd < 0 || ruleset_allow(&set, fd, READ_FILE | READ_FOLDER));
+    }
+    return ruleset_enter(&set);
+}

@@ -1,0 +1,21 @@
+/* Landlock, the second layer behind the mounts. The distribution's headers may be older than the
+ * kernel, so the numbers are spelled out here. */
+#pragma once
+
+#include "box/plan.h"
+
+enum {
+    LANDLOCK_FILES_ABI = 2, /* ABI 1 would break renames across folders */
+    LANDLOCK_SCOPES_ABI = 6,
+    LANDLOCK_SOCKETS_ABI = 9,
+};
+
+/* 0 if the kernel has no Landlock, or has it switched off. */
+int landlock_abi(void);
+/* What it adds to this plan's box, in words. */
+const char *landlock_describe(int abi, bool nested);
+
+/* Confines the caller, who is in the box's root, to what the plan grants. */
+MUST_USE bool landlock_enter_box(const Plan *plan, int root);
+/* Lets the caller read these paths, where they exist, and do nothing else with files. */
+MUST_USE bool landlock_enter_reading(Texts paths);

@@ -1,0 +1,23 @@
+/* Starts a box: new namespaces, the plan's root, then Landlock and seccomp, then init. */
+#pragma once
+
+#include "box/loopback.h"
+#include "box/mounts.h"
+
+typedef struct {
+    pid_t pid; /* of init, as the host sees it */
+    int pidfd;
+    int channel;        /* to init: see init_protocol.h */
+    int socket_channel; /* to init, for the gateway */
+    int listener;       /* for trapped calls, or -1 */
+    BoxRoot root;
+    BoxSockets sockets; /* -1 on the host's network */
+} Box;
+
+/* Returns as soon as the box is being built. It ends when the calling thread does. The caller
+ * must have no other thread yet. */
+MUST_USE bool box_launch(const Plan *plan, Box *out);
+/* Waits until the box stands. On failure there is no box. */
+MUST_USE bool box_await(Box *box);
+/* Ends every process of the box, and waits until they are gone. */
+void box_end(Box *box);

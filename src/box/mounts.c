@@ -1,0 +1,197 @@
+#include "box/mounts.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "box/kernel_calls.h"
+
+enum { SEALED = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+
+/* `options` are "key=value" or "flag". */
+static int new_file_system(const char *type, Texts options, unsigned attributes) {
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FS_CLOEXEC);
+    bool good = context >= 0;
+    EACH (option, options) {
+        Bytes value = bytes_of(*option), key;
+        good =
+            good && (take_until(&value, '=', &key)
+                         ? sys_fsconfig(context, FS_SET_STRING, bytes_text(key), bytes_text(value))
+                         : sys_fsconfig(context, FS_SET_FLAG, *option, NULL)) == 0;
+    }
+    good = good && sys_fsconfig(context, FS_CREATE, NULL, NULL) == 0;
+    int tree = good ? (int)syscall(SYS_fsmount, context, FS_CLOEXEC, attributes) : -1;
+    if (tree < 0)
+        error_set_errno("cannot make a new %s", type);
+    return tree;
+}
+
+static int seal_tree(int tree, uint64_t attributes) {
+    if (tree < 0 ||
+        sys_mount_setattr(tree, AT_RECURSIVE, &(MountAttributes){.set = attributes}) < 0) {
+        error_set_errno("cannot copy the mount");
+        close_fd(&tree);
+    }
+    return tree;
+}
+
+static int copy_tree(int dir, const char *name, uint64_t attributes) {
+    return seal_tree(sys_open_tree(dir, name, OPEN_TREE_CLONE | AT_RECURSIVE | AT_EMPTY_PATH),
+                     attributes);
+}
+
+static int host_tree(const Mount *mount) {
+    uint64_t attributes =
+        (mount->device ? MOUNT_ATTR_NOSUID : SEALED) | (mount->writable ? 0 : MOUNT_ATTR_RDONLY);
+    if (mount->tree > 0)
+        return seal_tree(mount->tree, attributes);
+    AUTO_CLOSE int source = open_beneath(AT_FDCWD, mount->source, O_PATH, 0);
+    return source < 0 ? -1 : copy_tree(source, "", attributes);
+}
+
+/* Makes a file or folder in the stash, and gives a mount of it. */
+static int stash_tree(const BoxRoot *box, const Mount *mount, bool folder) {
+    static unsigned count;
+    bool shared = !mount->writable && !mount->content.size; /* blank ones are all alike */
+    mode_t mode = mount->kind == MOUNT_DENY ? 0 : !folder ? 0444 : !mount->writable ? 0555 : 0700;
+    const char *name =
+        shared ? text_format("blank-%d-%o", folder, mode) : text_format("%d-%u", getpid(), count++);
+    bool made = folder ? mkdirat(box->stash, name, mode) == 0 || errno == EEXIST
+                       : file_write(box->stash, name, mount->content, mode);
+    if (made && folder && text_among(mount->target, "/tmp /var/tmp /dev/shm"))
+        made = fchmodat(box->stash, name, 01777, 0) == 0;
+    if (!made) {
+        error_set_errno("cannot make a private file");
+        return -1;
+    }
+    return copy_tree(box->stash, name, SEALED | (mount->writable ? 0 : MOUNT_ATTR_RDONLY));
+}
+
+static bool attach(int tree, int onto) {
+    return tree >= 0 && onto >= 0 &&
+           (sys_move_mount(tree, onto) == 0 || fail_errno("cannot attach the mount"));
+}
+
+static bool is_folder(int fd) {
+    struct stat info;
+    return fstat(fd, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool mounts_cover(const BoxRoot *box, const Mount *mount) {
+    AUTO_CLOSE int target = open_beneath(box->root, mount->target + 1, O_PATH | O_NOFOLLOW, 0);
+    if (target < 0) /* what is gone, or lies below a folder that is closed, needs no cover */
+        return errno == ENOENT || errno == ENOTDIR;
+    AUTO_CLOSE int tree = mount->kind == MOUNT_FREEZE ? copy_tree(target, "", MOUNT_ATTR_RDONLY)
+                          : mount->kind == MOUNT_PIN  ? copy_tree(target, "", MOUNT_ATTR_NOSUID)
+                                                      : stash_tree(box, mount, is_folder(target));
+    return attach(tree, target);
+}
+
+/* Mount points are made only in the box's own folders, never in one of the host's. */
+static bool may_create(const Plan *plan, const Mount *mount) {
+    Plan earlier = {.mounts = {plan->mounts.at, (size_t)(mount - plan->mounts.at)}};
+    const Mount *around = plan_mount_at(&earlier, mount->target);
+    return !around || around->kind == MOUNT_TEMP || around->kind == MOUNT_HOME;
+}
+
+/* An earlier run may have left something else at this place in the kept home. */
+static bool clear_the_way(int dir, const char *name) {
+    struct stat info;
+    if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return true;
+    if (S_ISLNK(info.st_mode) || (S_ISREG(info.st_mode) && !info.st_size))
+        return unlinkat(dir, name, 0) == 0 || fail_errno("cannot remove %s", name);
+    return unlinkat(dir, name, AT_REMOVEDIR) == 0 ||
+           renameat(dir, name, dir, text_format("%.200s.moved-%lld", name, (long long)now_ms())) ==
+               0 ||
+           fail_errno("cannot move %s aside", name);
+}
+
+static int make_place(int root, const char *path, bool folder) {
+    AUTO_CLOSE int found = open_beneath(root, path, O_PATH, 0);
+    if (found >= 0 && is_folder(found) == folder)
+        return take_fd(&found);
+    bool absent = found < 0 && errno == ENOENT;
+    AUTO_CLOSE int parent = path[0] ? make_place(root, path_parent(path), true) : -1;
+    const char *name = path_name(path);
+    if (parent < 0 || !(absent || clear_the_way(parent, name)))
+        return -1;
+    if ((folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0644, 0)) < 0 &&
+        errno != EEXIST) {
+        error_set_errno("cannot make %s", path);
+        return -1;
+    }
+    return open_beneath(parent, name, O_PATH, 0);
+}
+
+static bool make_link(const BoxRoot *box, const Mount *link) {
+    AUTO_CLOSE int parent = make_place(box->root, path_parent(link->target + 1), true);
+    const char *name = path_name(link->target);
+    TRY(parent >= 0);
+    if (symlinkat(link->source, parent, name) == 0 ||
+        text_is(link_target(parent, name), link->source))
+        return true;
+    TRY(clear_the_way(parent, name));
+    return symlinkat(link->source, parent, name) == 0 || errno == EEXIST ||
+           fail_errno("cannot make the link");
+}
+
+static int make_tree(const BoxRoot *box, const Mount *mount) {
+    switch (mount->kind) {
+    case MOUNT_PROC:
+        return new_file_system("proc", (Texts){0}, SEALED | MOUNT_ATTR_NOEXEC);
+    case MOUNT_PTS:
+        return new_file_system("devpts", TEXTS("ptmxmode=0666", "mode=0600"),
+                               MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    case MOUNT_TEMP:
+    case MOUNT_FILE:
+        return stash_tree(box, mount, mount->kind == MOUNT_TEMP);
+    default:
+        return host_tree(mount);
+    }
+}
+
+static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
+    if (mount->kind >= MOUNT_MASK)
+        return mounts_cover(box, mount);
+    bool own = may_create(plan, mount);
+    if (mount->kind == MOUNT_LINK)
+        return !own || make_link(box, mount);
+    AUTO_CLOSE int tree = make_tree(box, mount);
+    TRY(tree >= 0);
+    AUTO_CLOSE int target = own ? make_place(box->root, mount->target + 1, is_folder(tree))
+                                : open_beneath(box->root, mount->target + 1, O_PATH, 0);
+    if (target < 0 && !own && errno == ENOENT)
+        return fail("it does not exist, and hako makes nothing in a shared folder: make it first");
+    return attach(tree, target);
+}
+
+/* The new root is laid over "/", where it hides nothing: paths still start from the old one. The
+ * stash is the folder that /proc is then mounted over. */
+static bool make_root(BoxRoot *box) {
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno("cannot make the mounts private");
+    AUTO_CLOSE int old = open("/", O_PATH | O_CLOEXEC);
+    box->root = new_file_system("tmpfs", TEXTS("mode=0755"), SEALED);
+    TRY(attach(box->root, old));
+    AUTO_CLOSE int place = make_place(box->root, "proc", true);
+    TRY(place >= 0);
+    box->stash = copy_tree(place, "", SEALED);
+    return attach(box->stash, place);
+}
+
+bool mounts_enter(const Plan *plan, BoxRoot *out) {
+    mode_t mask = umask(022);
+    TRY(make_root(out));
+    EACH (mount, plan->mounts) {
+        POOL_SCOPE;
+        if (!apply(plan, out, mount))
+            return fail_context("cannot set up %s (%s)", mount->target, mount->why);
+    }
+    umask(mask);
+    if (sys_mount_setattr(out->root, 0, &(MountAttributes){.set = MOUNT_ATTR_RDONLY}) < 0)
+        return fail_errno("cannot make the root read-only");
+    /* The old root ends up on top of the new one, from where it is taken away. */
+    return (fchdir(out->root) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+            umount2(".", MNT_DETACH) == 0 && chdir("/") == 0) ||
+           fail_errno("cannot move into the new root");
+}

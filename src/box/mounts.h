@@ -1,0 +1,15 @@
+/* Carries out a plan's mounts. The caller is in the box's mount namespace, with its capabilities.
+ * Every path is opened without following links, and mounted by descriptor. */
+#pragma once
+
+#include "box/plan.h"
+
+typedef struct {
+    int root;
+    int stash; /* a folder that nothing inside can reach, which holds hako's own files */
+} BoxRoot;
+
+/* Builds the box's root and moves into it. */
+MUST_USE bool mounts_enter(const Plan *plan, BoxRoot *out);
+/* Adds one of the covering kinds to a box that is running. */
+MUST_USE bool mounts_cover(const BoxRoot *box, const Mount *mount);

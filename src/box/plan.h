@@ -1,0 +1,76 @@
+/* The plan: everything that a box will hold, as data. `hako explain` prints it and the launcher
+ * carries it out, so the two cannot disagree. Making one reads the host and changes nothing. */
+#pragma once
+
+#include "policy/layers.h"
+
+typedef enum {
+    MOUNT_SHARE, /* the host's `source` */
+    MOUNT_HOME,  /* the kept private home, stored at `source` */
+    MOUNT_TEMP,  /* an empty private folder in memory */
+    MOUNT_PROC,  /* the box's own processes */
+    MOUNT_PTS,   /* the box's own terminals */
+    MOUNT_LINK,  /* a symbolic link to `source`; no mount */
+    MOUNT_FILE,  /* a read-only file that holds `content` */
+    /* These cover what is at the target already, and do nothing if nothing is there. */
+    MOUNT_MASK,   /* reads as `content`, or as an empty folder */
+    MOUNT_DENY,   /* cannot be opened */
+    MOUNT_FREEZE, /* becomes read-only */
+    MOUNT_PIN,    /* cannot be renamed or removed */
+} MountKind;
+
+typedef struct {
+    MountKind kind;
+    const char *target; /* inside; no link leads to it */
+    const char *source;
+    Bytes content;
+    bool writable;
+    bool device;
+    bool granted; /* the workspace, or asked for by name: its sockets can be connected to */
+    int tree;     /* if above 0, a mount of `source` that was made ready outside */
+    const char *why;
+} Mount;
+typedef LIST(Mount) Mounts;
+
+typedef struct {
+    const char *name, *value, *why;
+} Variable;
+
+typedef struct {
+    const Request *request;
+    Mounts mounts; /* parents first, once the plan is finished */
+    LIST(Variable) variables;
+    const char *folder; /* where the command starts */
+    bool own_network;
+    bool nested;
+    int landlock_abi; /* 0 if the kernel has none */
+    Texts warnings;   /* shown by every run */
+    Texts notes;      /* shown by explain */
+} Plan;
+
+#define INIT_INSIDE "/run/hako/init"
+
+/* Other layers may add mounts between the two. */
+MUST_USE bool plan_begin(const Request *request, Plan *plan);
+void plan_finish(Plan *plan);
+
+/* The mount that decides what is at a path inside; NULL for the bare root. */
+const Mount *plan_mount_at(const Plan *plan, const char *inside);
+/* Whether the host's real path is there inside, at the same place. */
+bool plan_shows(const Plan *plan, const char *real);
+/* The places inside at which a real path of the host shows through a shared folder. */
+Texts plan_places_of(const Plan *plan, const char *real);
+/* Covers a real path of the host wherever it shows, and pins the writable folders above it. */
+void plan_cover(Plan *plan, MountKind kind, const char *real, const char *why);
+
+/* The real path of `path`, with the links on the way repeated inside. NULL if it is missing
+ * (errno ENOENT), or if a box could have made one of the links (EPERM). */
+MUST_USE const char *plan_follow(Plan *plan, const char *path);
+/* Shares `path` read-only, unless it is missing, unsafe or there already. Gives its real path. */
+const char *plan_offer(Plan *plan, const char *path, const char *why);
+
+/* A later value replaces an earlier one; NULL removes the variable. */
+void plan_set(Plan *plan, const char *name, const char *value, const char *why);
+const char *plan_get(const Plan *plan, const char *name);
+/* "NAME=VALUE". */
+Texts plan_environment(const Plan *plan);

@@ -1,0 +1,104 @@
+/* Questions about a plan's mounts, and the ways of adding one. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "box/plan.h"
+#include "box/writable.h"
+
+const Mount *plan_mount_at(const Plan *plan, const char *inside) {
+    const Mount *top = NULL;
+    EACH (mount, plan->mounts)
+        if (mount->kind != MOUNT_PIN && path_below(inside, mount->target) &&
+            (!top || strlen(mount->target) >= strlen(top->target)))
+            top = mount;
+    return top;
+}
+
+bool plan_shows(const Plan *plan, const char *real) {
+    const Mount *mount = plan_mount_at(plan, real);
+    return mount && (mount->kind == MOUNT_FREEZE ||
+                     (mount->kind == MOUNT_SHARE && text_is(mount->source, mount->target)));
+}
+
+Texts plan_places_of(const Plan *plan, const char *real) {
+    Texts places = {0};
+    EACH (mount, plan->mounts) {
+        const char *rest = mount->kind == MOUNT_SHARE ? path_below(real, mount->source) : NULL;
+        const char *inside = rest ? path_join(mount->target, rest) : NULL;
+        const Mount *top = inside ? plan_mount_at(plan, inside) : NULL;
+        if (top && (top == mount || top->kind == MOUNT_FREEZE))
+            texts_add_once(&places, inside);
+    }
+    return places;
+}
+
+void plan_cover(Plan *plan, MountKind kind, const char *real, const char *why) {
+    Texts places = plan_places_of(plan, real);
+    EACH (place, places) {
+        Mount around = *plan_mount_at(plan, *place);
+        if (kind == MOUNT_FREEZE && !around.writable)
+            continue;
+        for (const char *parent = path_parent(*place);
+             around.writable && strlen(parent) > strlen(around.target);
+             parent = path_parent(parent))
+            PUSH(&plan->mounts, (Mount){MOUNT_PIN, parent, .why = why});
+        PUSH(&plan->mounts, (Mount){kind, *place, .why = why});
+    }
+}
+
+const char *plan_follow(Plan *plan, const char *path) {
+    Links links = {0};
+    const char *real = path_resolve(path, &links);
+    TRY(real && writable_check_links(plan, path, links));
+    EACH (link, links) {
+        const Mount *there = plan_mount_at(plan, link->path);
+        if (!there || there->kind == MOUNT_HOME || there->kind == MOUNT_TEMP)
+            PUSH(&plan->mounts,
+                 (Mount){MOUNT_LINK, link->path, link->target, .why = "as on the host"});
+    }
+    return real;
+}
+
+static bool is_offerable(const Plan *plan, const char *real) {
+    const Place *place = &plan->request->place;
+    struct stat info;
+    return !path_below(place->home, real) && !path_below(real, place->state) &&
+           !path_below(real, place->config) && !path_below(real, "/proc") &&
+           stat(real, &info) == 0 &&
+           (S_ISREG(info.st_mode) || (S_ISDIR(info.st_mode) && !(info.st_mode & S_ISVTX)));
+}
+
+const char *plan_offer(Plan *plan, const char *path, const char *why) {
+    TRY(file_exists(path));
+    const char *real = plan_follow(plan, path);
+    if (!real && errno == EPERM)
+        texts_add_once(&plan->notes,
+                       text_format("left out: %s", text_split(error_text(), '\n').at[0]));
+    if (!real || plan_shows(plan, real))
+        return real;
+    TRY(is_offerable(plan, real));
+    PUSH(&plan->mounts, (Mount){MOUNT_SHARE, real, real, .why = why});
+    return real;
+}
+
+static int compare_mounts(const void *a, const void *b) {
+    const Mount *left = *(const Mount *const *)a, *right = *(const Mount *const *)b;
+    int order = strcmp(left->target, right->target);
+    return order ? order : left < right ? -1 : 1; /* at one target, the later lies on top */
+}
+
+void plan_finish(Plan *plan) {
+    LIST(const Mount *) order = {0};
+    EACH (mount, plan->mounts)
+        PUSH(&order, mount);
+    if (order.count)
+        qsort(order.at, order.count, sizeof(const Mount *), compare_mounts);
+    Mounts sorted = {0};
+    EACH (mount, order) {
+        bool taken = sorted.count && text_is(sorted.at[sorted.count - 1].target, (*mount)->target);
+        if (!taken || (*mount)->kind != MOUNT_PIN) /* any mount pins its target */
+            PUSH(&sorted, **mount);
+    }
+    plan->mounts = sorted;
+}

@@ -1,0 +1,12 @@
+/* The parts of plan_begin, one file each. */
+#pragma once
+
+#include "box/plan.h"
+
+/* System folders, /proc, /dev, temporary folders and the box's own files in /etc. */
+MUST_USE bool plan_system(Plan *plan);
+/* Closes what the owner of the system's files could otherwise read and write. */
+void plan_for_root(Plan *plan);
+void plan_variables(Plan *plan);
+/* The command's installation, and the toolchains on PATH. */
+void plan_toolchains(Plan *plan);

@@ -1,0 +1,28 @@
+/* The subcommands, one file each, and what they share. */
+#pragma once
+
+#include "policy/flags.h"
+#include "policy/layers.h"
+
+/* Each gets the words after its name. False is reported by main, with status 125. */
+typedef bool Subcommand(Texts words, int *status);
+MUST_USE Subcommand cli_run, cli_explain, cli_doctor, cli_init, cli_trust, cli_help, cli_version;
+
+typedef struct {
+    const char *name;
+    Subcommand *run; /* NULL if the word is only reserved */
+    const char *usage, *help;
+} Command;
+extern const Command commands[]; /* ends with a zeroed one */
+
+/* Reads the settings' flags, `options` and the command, and loads the policy. */
+MUST_USE bool cli_request(Texts words, const Option *options, Request *out);
+/* For a subcommand that has only `options`, and is about the workspace around the current folder
+ * (or --workspace). Other words, "--" included, go to `operands`, or are refused if that is NULL.
+ * `place` may be NULL too. */
+MUST_USE bool cli_place(Texts words, const Option *options, Place *place, Texts *operands);
+/* True if the user says yes, or gave --yes. Without a terminal, that is needed. */
+MUST_USE bool cli_confirm(const char *question, bool yes);
+
+/* A line on stdout, escaped for a terminal. */
+void cli_print(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,119 @@
+/* hako doctor */
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/message.h"
+#include "base/process.h"
+#include "base/sha256.h"
+#include "box/helpers.h"
+#include "box/landlock.h"
+#include "cli/cli.h"
+#include "format/json.h"
+#include "run/cgroup.h"
+#include "run/run.h"
+
+/* Each installation has a profile of its own, because a profile names one program. */
+static const char *profile_name(void) {
+    const char *self = own_program();
+    return text_is(self, "/usr/bin/hako") ? "hako"
+                                          : text_format("hako-%.8s", sha256_hex(bytes_of(self)));
+}
+
+static const char *apparmor_profile(void) {
+    const char *path = path_clean(text_format("%s/../../share/hako/apparmor.in", own_program()));
+    Bytes rest, text, name;
+    AUTO_BUFFER Buffer profile = {0};
+    if (!text_is(text_shell_word(own_program()), own_program()))
+        return error_set("AppArmor cannot name %s: install hako at a plainer path", own_program()),
+               NULL;
+    TRY(file_read(AT_FDCWD, path, 65536, &rest));
+    while (take_field(&rest, '@', &text)) {
+        buffer_add(&profile, text);
+        if (take_until(&rest, '@', &name))
+            buffer_add_text(&profile,
+                            bytes_is(name, "HAKO_PROGRAM") ? own_program() : profile_name());
+    }
+    return buffer_text(&profile);
+}
+
+static bool install_apparmor(const char *profile) {
+    const char *path = path_join("/etc/apparmor.d", profile_name());
+    if (!file_write(AT_FDCWD, path, bytes_of(profile), 0644))
+        return fail_mend("run it with sudo, on a machine that has AppArmor");
+    pid_t parser =
+        process_start(&(Program){"/sbin/apparmor_parser", TEXTS("apparmor_parser", "-r", path),
+                                 .fds = (int[]){-1, 1, 2}, .fd_count = 3});
+    TRY(parser > 0);
+    if (process_wait(parser) != 0)
+        return fail("AppArmor did not accept %s", path);
+    cli_print("Installed %s.", path);
+    return true;
+}
+
+/* Builds a real box with nothing shared, and ends it before anything runs. */
+static bool try_box(bool *has_listener) {
+    Request *request = NEW(Request);
+    Plan plan;
+    Box box;
+    request->command = TEXTS("true");
+    TRY(place_find_user(&request->place));
+    TRY(value_add(&request->policy, FILES_HOME, "fresh", NULL, "doctor", (Anchors){0}));
+    TRY(run_plan(request, &plan) && box_launch(&plan, &box) && box_await(&box));
+    *has_listener = box.listener >= 0;
+    box_end(&box);
+    return true;
+}
+
+static const char *delegated_cgroup(void) {
+    Policy both = {0};
+    PUSH(&both.of[LIMITS_MEMORY], (Item){.number = 1});
+    PUSH(&both.of[LIMITS_PROCESSES], (Item){.number = 1});
+    return cgroup_find(&both);
+}
+
+static bool examine(bool json) {
+    struct utsname machine = {0};
+    uname(&machine);
+    bool listener = false, built = try_box(&listener);
+    Texts problem = text_split(built ? "" : error_text(), '\n');
+    const char *cgroup = delegated_cgroup();
+    if (json) {
+        json_print(json_pack("{ss so so sb so si sb so}", "version", HAKO_VERSION, "kernel",
+                             json_text(machine.release), "machine", json_text(machine.machine),
+                             "ok", built, "problem", json_texts(problem), "landlock_abi",
+                             landlock_abi(), "seccomp_listener", listener, "cgroup",
+                             json_text(cgroup)));
+        return built;
+    }
+    cli_print("kernel      Linux %s on %s", machine.release, machine.machine);
+    cli_print("namespaces  %s", built ? "user, mount, pid, net, ipc, uts, cgroup" : "see below");
+    cli_print("seccomp     %s",
+              !built ? "see below"
+              : listener
+                  ? "allow list, with notifications"
+                  : "allow list; an outer sandbox has the notifications, so programs go unnamed");
+    cli_print("Landlock    %s", landlock_describe(landlock_abi(), false));
+    cli_print("cgroup v2   %s", cgroup ? text_format("delegated at %s: limits are exact", cgroup)
+                                       : "none is delegated to you: limits are approximate");
+    cli_print("%s", "");
+    cli_print("A box %s be built here.", built ? "can" : "cannot");
+    EACH (line, problem)
+        cli_print("  %s", *line);
+    return built;
+}
+
+bool cli_doctor(Texts words, int *status) {
+    const char *json = NULL, *show = NULL, *install = NULL;
+    TRY(cli_place(words,
+                  (Option[]){{"--json", NULL, &json},
+                             {"--apparmor-profile", NULL, &show},
+                             {"--install-apparmor", NULL, &install},
+                             {0}},
+                  NULL, NULL));
+    if (!show && !install) {
+        *status = !examine(json);
+        return true;
+    }
+    const char *profile = apparmor_profile();
+    return profile && (install ? install_apparmor(profile) : fputs(profile, stdout) >= 0);
+}

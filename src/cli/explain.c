@@ -1,0 +1,77 @@
+/* hako explain, and its answers for --path and --url */
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/explain.h"
+#include "format/json.h"
+#include "policy/network.h"
+#include "run/run.h"
+
+static bool explain_path(const Plan *plan, const char *given, bool json) {
+    const Place *place = &plan->request->place;
+    const char *path = value_path(given, (Anchors){place->home, place->folder});
+    TRY(path);
+    const char *real = path_resolve_partly(path, NULL);
+    const Mount *mount = plan_mount_at(plan, real);
+    bool own = mount && (mount->kind == MOUNT_HOME || mount->kind == MOUNT_TEMP);
+    bool allowed = mount && (mount->kind == MOUNT_SHARE || mount->kind == MOUNT_FREEZE);
+    const char *access = mount && !own ? explain_access(mount) : "hidden";
+    const char *reason =
+        !mount ? "nothing shares it"
+        : own  ? text_format("nothing shares it; inside, %s is the box's own (%s)",
+                             place_short(place, mount->target), mount->why)
+               : text_format("%s (%s)", place_short(place, mount->target), mount->why);
+    if (json) {
+        json_print(json_pack("{so sb sb sb ss so}", "path", json_text(real), "allowed", allowed,
+                             "read", allowed, "write", allowed && mount->writable, "access", access,
+                             "reason", json_text(reason)));
+        return true;
+    }
+    cli_print("%s is %s: %s", real, access, reason);
+    if (!mount || own)
+        cli_print("to share it: hako --ro %s, or --rw", text_shell_word(real));
+    return true;
+}
+
+static bool explain_url(const Plan *plan, const char *given, bool json) {
+    Url url;
+    if (!url_parse(strstr(given, "://") ? given : text_format("https://%s", given), &url))
+        return fail_context("--url");
+    if (!url.port)
+        return fail("--url: add the port, since hako does not know that of %s", url.scheme);
+    const Policy *policy = &plan->request->policy;
+    Verdict verdict = network_judge(policy, url.host, url.port);
+    bool allowed = verdict.outcome == ALLOWED;
+    if (json) {
+        json_print(json_pack("{so si sb so}", "host", json_text(url.host), "port", url.port,
+                             "allowed", allowed, "reason", json_text(verdict.reason)));
+        return true;
+    }
+    cli_print("%s is %s: %s", authority_text(url.host, url.port), allowed ? "allowed" : "blocked",
+              verdict.reason);
+    if (verdict.outcome == REFUSED_UNNAMED)
+        cli_print("to allow it: hako --allow %s",
+                  text_shell_word(
+                      authority_text(url.host, url.port == 80 || url.port == 443 ? 0 : url.port)));
+    return true;
+}
+
+bool cli_explain(Texts words, int *status) {
+    const char *json = NULL, *path = NULL, *url = NULL;
+    Request request;
+    Plan plan;
+    TRY(cli_request(
+        words,
+        (Option[]){{"--json", NULL, &json}, {"--path", "PATH", &path}, {"--url", "URL", &url}, {0}},
+        &request));
+    if (path && url)
+        return fail("give --path or --url, not both");
+    TRY(run_plan(&request, &plan));
+    *status = 0;
+    if (path)
+        return explain_path(&plan, path, json);
+    if (url)
+        return explain_url(&plan, url, json);
+    explain_plan(&plan, json);
+    return true;
+}

@@ -1,0 +1,8 @@
+/* The two forms of hako explain. */
+#pragma once
+
+#include "box/plan.h"
+
+void explain_plan(const Plan *plan, bool json);
+/* The word for what a mount gives: "read-only", "writable", "private" and so on. */
+const char *explain_access(const Mount *mount);

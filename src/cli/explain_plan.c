@@ -1,0 +1,173 @@
+/* The whole plan, in words or as JSON. */
+#include "box/landlock.h"
+#include "cli/cli.h"
+#include "cli/explain.h"
+#include "policy/policy_json.h"
+#include "run/limits.h"
+
+static const SettingId limit_ids[] = {LIMITS_TIME, LIMITS_MEMORY, LIMITS_PROCESSES};
+
+const char *explain_access(const Mount *mount) {
+    static const char *const words[] = {
+        [MOUNT_HOME] = "private", [MOUNT_TEMP] = "private", [MOUNT_PROC] = "private",
+        [MOUNT_PTS] = "private",  [MOUNT_LINK] = "link",    [MOUNT_FILE] = "generated",
+        [MOUNT_MASK] = "masked",  [MOUNT_DENY] = "denied",  [MOUNT_FREEZE] = "read-only",
+        [MOUNT_PIN] = "pinned"};
+    if (mount->kind != MOUNT_SHARE)
+        return words[mount->kind];
+    return mount->device ? "device" : mount->writable ? "writable" : "read-only";
+}
+
+static const char *trust_word(const Request *request) {
+    return request->trust == TRUST_GIVEN     ? "trusted"
+           : request->trust == TRUST_CHANGED ? "changed"
+                                             : "untrusted";
+}
+
+static void heading(const char *title) {
+    cli_print("%s", "");
+    cli_print("%s", title);
+}
+
+/* Neighbours that have the same access for the same reason share a line. */
+static void print_files(const Plan *plan) {
+    const Place *place = &plan->request->place;
+    const Mount *end = plan->mounts.at + plan->mounts.count;
+    heading("Files (nothing else of the host is there)");
+    for (const Mount *first = plan->mounts.at, *next; first < end; first = next) {
+        bool elsewhere = first->source && !text_is(first->source, first->target);
+        const char *folder = path_parent(first->target);
+        Texts names = {0};
+        for (next = first;
+             next < end &&
+             (next == first ||
+              (!elsewhere && !first->granted && next->kind == first->kind &&
+               text_is(next->why, first->why) && text_is(path_parent(next->target), folder)));
+             next++)
+            PUSH(&names, path_name(next->target));
+        const char *shown = names.count == 1
+                                ? first->target
+                                : path_join(folder, text_format("{%s}", text_join(names, ",")));
+        if (first->kind != MOUNT_LINK)
+            cli_print("  %-10s %s%s  (%s)", explain_access(first), place_short(place, shown),
+                      elsewhere ? text_format(", from %s", place_short(place, first->source)) : "",
+                      first->why);
+    }
+}
+
+static void print_items(const Policy *policy, const char *table) {
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        const char *name = settings[id].key ? text_after(settings[id].key, table) : NULL;
+        EACH (item, policy->of[id])
+            if (name && (settings[id].list || !table[0]))
+                cli_print("  %-10s %s  (%s)", name, value_text(id, item), item->origin);
+    }
+}
+
+static void print_network(const Plan *plan) {
+    const Policy *policy = &plan->request->policy;
+    heading("Network");
+    cli_print(
+        "  %-10s %s  (%s): %s", "mode", policy_text(policy, NETWORK_MODE),
+        policy_origin(policy, NETWORK_MODE),
+        !plan->own_network                          ? "the host's own network, with no gateway"
+        : policy_is(policy, NETWORK_MODE, "public") ? "any public address, through the gateway"
+        : policy_is(policy, NETWORK_MODE, "off")    ? "nothing, whatever the rules say"
+                                                 : "only what a rule allows, through the gateway");
+    print_items(policy, "network.");
+}
+
+static void print_variables(const Plan *plan) {
+    Texts reasons = {0};
+    heading("Environment (names only)");
+    EACH (variable, plan->variables)
+        texts_add_once(&reasons, variable->why);
+    EACH (reason, reasons) {
+        Texts names = {0};
+        EACH (variable, plan->variables)
+            if (text_is(variable->why, *reason))
+                PUSH(&names, variable->name);
+        cli_print("  %s  (%s)", text_join(names, " "), *reason);
+    }
+}
+
+static void print_wall(const Plan *plan) {
+    const Policy *policy = &plan->request->policy;
+    heading("Wall");
+    cli_print(
+        "  namespaces user, mount, pid, %sipc, uts, cgroup; no capabilities, no new privileges",
+        plan->own_network ? "net, " : "");
+    cli_print("  seccomp    an allow list; nested namespaces are %s",
+              plan->nested ? "allowed, which exposes more of the kernel" : "refused");
+    cli_print("  Landlock   %s", landlock_describe(plan->landlock_abi, plan->nested));
+    for (size_t i = 0; i < COUNT(limit_ids); i++) {
+        const Item *item = policy_item(policy, limit_ids[i]);
+        if (item)
+            cli_print("  %-10s at most %s  (%s), %s",
+                      text_after(settings[limit_ids[i]].key, "limits."), item->text, item->origin,
+                      limits_method(policy, limit_ids[i]));
+    }
+}
+
+static void print_list(const char *title, Texts lines) {
+    if (lines.count)
+        heading(title);
+    EACH (line, lines)
+        cli_print("  %s", *line);
+}
+
+static void print_words(const Plan *plan) {
+    const Request *request = plan->request;
+    cli_print("Command    %s", text_shell_words(request->command));
+    cli_print("Workspace  %s", request->place.workspace ? request->place.workspace : "none");
+    cli_print("Profile    %s", request->profile ? request->profile : "none");
+    cli_print("Policy     %s", request->files.count ? text_join(request->files, ", ")
+                                                    : "the defaults and the flags");
+    print_files(plan);
+    print_network(plan);
+    print_variables(plan);
+    print_wall(plan);
+    if (request->trust != TRUST_GIVEN) {
+        heading(text_format("Left out, because " PROJECT_POLICY
+                            " is not trusted%s (see hako trust)",
+                            request->trust == TRUST_CHANGED ? " since it changed" : ""));
+        print_items(&request->untrusted, "");
+    }
+    print_list("Notes", plan->notes);
+    print_list("Warnings", plan->warnings);
+}
+
+static json_t *plan_json(const Plan *plan) {
+    const Request *request = plan->request;
+    json_t *mounts = json_array(), *variables = json_array(), *limits = json_object();
+    EACH (mount, plan->mounts)
+        json_array_append_new(mounts,
+                              json_pack("{so ss so so}", "path", json_text(mount->target), "access",
+                                        explain_access(mount), "source", json_text(mount->source),
+                                        "origin", json_text(mount->why)));
+    EACH (variable, plan->variables)
+        json_array_append_new(variables, json_pack("{so so}", "name", json_text(variable->name),
+                                                   "origin", json_text(variable->why)));
+    for (size_t i = 0; i < COUNT(limit_ids); i++)
+        if (policy_item(&request->policy, limit_ids[i]))
+            json_object_set_new(limits, text_after(settings[limit_ids[i]].key, "limits."),
+                                json_pack("{sI ss}", "value",
+                                          (json_int_t)policy_number(&request->policy, limit_ids[i]),
+                                          "method", limits_method(&request->policy, limit_ids[i])));
+    return json_pack("{so so so so ss so so so so so s{si sb sb} so so}", "command",
+                     json_texts(request->command), "workspace", json_text(request->place.workspace),
+                     "profile", json_text(request->profile), "policy_files",
+                     json_texts(request->files), "trust", trust_word(request), "policy",
+                     policy_json(&request->policy, true), "left_out",
+                     policy_json(&request->untrusted, false), "files", mounts, "environment",
+                     variables, "limits", limits, "wall", "landlock_abi", plan->landlock_abi,
+                     "nested", plan->nested, "own_network", plan->own_network, "notes",
+                     json_texts(plan->notes), "warnings", json_texts(plan->warnings));
+}
+
+void explain_plan(const Plan *plan, bool json) {
+    if (json)
+        json_print(plan_json(plan));
+    else
+        print_words(plan);
+}

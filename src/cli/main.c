@@ -1,0 +1,77 @@
+/* hako: chooses the subcommand. */
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "run/run.h"
+
+const Command commands[] = {
+    {"run", cli_run, "[OPTION...] [--] [COMMAND [ARG...]]",
+     "run a command in a box; your shell if none is given"},
+    {"explain", cli_explain, "[OPTION...] [--path P | --url U] [--json] [-- COMMAND]",
+     "show the box that a run would get, or whether a path or URL would be allowed"},
+    {"doctor", cli_doctor, "[--json | --apparmor-profile | --install-apparmor]",
+     "show what this machine offers, and what keeps a box from being built"},
+    {"init", cli_init, "[--yes]", "write a policy file for this workspace"},
+    {"trust", cli_trust, "[--yes | --revoke | --json]",
+     "accept the workspace's .hako.toml as it is now"},
+    {"help", cli_help, "[SUBCOMMAND]", "show this help"},
+    {"version", cli_version, "", "show hako's version"},
+    {.name = "import"},
+    {.name = "check"},
+    {.name = "login"},
+    {.name = "ps"},
+    {.name = "exec"},
+    {.name = "stop"},
+    {.name = "log"},
+    {.name = "watch"},
+    {.name = "allow"},
+    {.name = "revoke"},
+    {.name = "approve"},
+    {.name = "reject"},
+    {.name = "diff"},
+    {.name = "apply"},
+    {.name = "discard"},
+    {.name = "undo"},
+    {.name = "gc"},
+    {.name = "secret"},
+    {.name = "profile"},
+    {.name = "completion"},
+    {0},
+};
+
+static bool dispatch(const char *const *words, int *status) {
+    const char *first = words[0] ? words[0] : "";
+    if (text_among(first, "--help -h"))
+        return cli_help((Texts){0}, status);
+    if (text_among(first, "--version -V"))
+        return cli_version((Texts){0}, status);
+    for (const Command *command = commands; command->name; command++) {
+        if (!text_is(first, command->name))
+            continue;
+        if (!command->run)
+            return fail("\"%s\" is reserved for hako itself; to run the program: hako -- %s", first,
+                        first);
+        if (words[1] && text_among(words[1], "--help -h"))
+            return cli_help(TEXTS(first), status);
+        return command->run(texts_of(words + 1), status);
+    }
+    return cli_run(texts_of(words), status);
+}
+
+/* Otherwise the first files that hako opens would be taken for the standard streams. */
+static bool fill_standard_streams(void) {
+    for (int stream = 0; stream < 3; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
+            return fail_errno("cannot open /dev/null");
+    return true;
+}
+
+int main(int count, char **words) {
+    int status = 0;
+    if (count > 0 && fill_standard_streams() && dispatch((const char *const *)words + 1, &status) &&
+        ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno("cannot write the output")))
+        return status;
+    fflush(stdout);
+    error_print();
+    return STATUS_FAILED;
+}

@@ -1,0 +1,41 @@
+#include "format/json.h"
+
+#include <stdlib.h>
+
+json_t *json_text(const char *text) {
+    if (!text)
+        return json_null();
+    AUTO_BUFFER Buffer valid = {0};
+    for (Bytes cursor = bytes_of(text); cursor.size;) {
+        uint32_t character;
+        if (take_utf8(&cursor, &character)) {
+            buffer_add_utf8(&valid, character);
+        } else {
+            buffer_format(&valid, "\\x%02x", cursor.data[0]);
+            cursor = bytes_after(cursor, 1);
+        }
+    }
+    return json_stringn((const char *)buffer_bytes(&valid).data, valid.size);
+}
+
+json_t *json_texts(Texts texts) {
+    json_t *array = json_array();
+    EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+const char *json_member_text(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+char *json_written(const json_t *value, bool indented) {
+    AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+                                                 (indented ? JSON_INDENT(2) : JSON_COMPACT));
+    return text_copy(text ? text : "null");
+}
+
+void json_print(json_t *value) {
+    puts(json_written(value, true));
+    json_decref(value);
+}

@@ -1,0 +1,93 @@
+#include "gateway/connection.h"
+
+#include <stdlib.h>
+
+enum { STEPS_A_TURN = 32 }; /* then the other connections have their turn */
+
+static Connection *connections;
+
+void *connection_enter(Connection *connection, const Stage *stage, size_t state_size) {
+    if (connection->stage && connection->stage->release)
+        connection->stage->release(connection->state);
+    free(connection->state);
+    connection->stage = stage;
+    return connection->state = state_size ? allocate(state_size) : NULL;
+}
+
+static void connection_close(Connection *connection, bool abruptly) {
+    connection_enter(connection, NULL, 0);
+    if (connection->reached)
+        report_closed(&connection->to, connection->client.received, connection->server.received);
+    stream_close(&connection->client, abruptly);
+    stream_close(&connection->server, abruptly);
+    timer_stop(&connection->turn);
+    timer_stop(&connection->deadline);
+    *connection->link = connection->next;
+    if (connection->next)
+        connection->next->link = connection->link;
+    free(connection);
+}
+
+void connection_run(void *owner) {
+    Connection *connection = owner;
+    Step step = STEP_AGAIN;
+    for (int i = 0; i < STEPS_A_TURN && step == STEP_AGAIN; i++) {
+        POOL_SCOPE;
+        step = connection->stage->step(connection);
+    }
+    if (step == STEP_AGAIN) {
+        timer_start(&connection->turn, 0, connection_run, connection);
+    } else if (step == STEP_WAIT) {
+        stream_rest(&connection->client);
+        stream_rest(&connection->server);
+    } else {
+        connection_close(connection, step == STEP_ABORT);
+    }
+}
+
+void connection_start(int fd, const Destination *to) {
+    Connection *connection = allocate(sizeof *connection);
+    *connection = (Connection){.to = *to, .next = connections, .link = &connections};
+    if (connections)
+        connections->link = &connection->next;
+    connections = connection;
+    Verdict verdict = network_judge(gateway_policy, to->host, to->port);
+    if (verdict.outcome != ALLOWED)
+        report_blocked(to, verdict, NULL);
+    if (!stream_open(&connection->client, fd, connection_run, connection) ||
+        verdict.outcome != ALLOWED) {
+        connection_close(connection, true);
+        return;
+    }
+    dial_begin(connection);
+    connection_run(connection);
+}
+
+static void on_deadline(void *connection) {
+    connection_close(connection, false);
+}
+
+void connection_limit(Connection *connection, int64_t ms) {
+    if (ms)
+        timer_start(&connection->deadline, ms, on_deadline, connection);
+    else
+        timer_stop(&connection->deadline);
+}
+
+Step connection_refuse(Connection *connection, const char *reason) {
+    report_blocked(&connection->to, (Verdict){REFUSED_BY_RULE, reason}, NULL);
+    return STEP_ABORT;
+}
+
+bool connection_serves(const Connection *connection, const char *name) {
+    const Destination *to = &connection->to;
+    /* An address says nothing about the name, so there the name has to pass by itself. */
+    return text_is(name, to->host) ||
+           (host_is_address(to->host) &&
+            network_judge(gateway_policy, name, to->port).outcome == ALLOWED);
+}
+
+void connections_close_all(void) {
+    while (connections)
+        connection_close(connections, false);
+}

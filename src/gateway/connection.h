@@ -1,0 +1,51 @@
+/* One connection from the box. It passes through stages (dialling, a look at the first bytes, then
+ * a tunnel or HTTP), and is driven by whichever of its two streams becomes ready. */
+#pragma once
+
+#include "gateway/gateway.h"
+#include "gateway/stream.h"
+
+typedef struct Connection Connection;
+
+typedef enum {
+    STEP_WAIT,  /* nothing can be done until a stream is ready */
+    STEP_AGAIN, /* something was done */
+    STEP_CLOSE,
+    STEP_ABORT, /* close with a reset */
+} Step;
+
+typedef struct {
+    Step (*step)(Connection *connection);
+    void (*release)(void *state); /* may be NULL; the state itself is freed afterwards */
+} Stage;
+
+struct Connection {
+    Destination to;
+    Stream client, server;
+    bool reached;            /* the server was connected to */
+    const char *proxy_login; /* not NULL if the server is a proxy that takes plain HTTP requests */
+    const Stage *stage;
+    void *state; /* the stage's own */
+    Timer turn, deadline;
+    Connection *next, **link;
+};
+
+/* Takes the descriptor. */
+void connection_start(int fd, const Destination *to);
+/* Runs its stage until that waits. It may free the connection. */
+void connection_run(void *connection);
+/* Leaves the current stage, and gives the new one's zeroed state. */
+void *connection_enter(Connection *connection, const Stage *stage, size_t state_size);
+/* Closes it after `ms`, unless this is called again; 0 for never. */
+void connection_limit(Connection *connection, int64_t ms);
+/* Reports it as blocked. */
+Step connection_refuse(Connection *connection, const char *reason);
+/* Whether the client may ask this server for that name, in TLS or in HTTP. */
+bool connection_serves(const Connection *connection, const char *name);
+void connections_close_all(void);
+
+/* The stages, in their order. */
+void dial_begin(Connection *connection);
+void sniff_begin(Connection *connection);
+void http1_begin(Connection *connection);
+void tunnel_begin(Connection *connection);

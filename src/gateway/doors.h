@@ -1,0 +1,17 @@
+/* The listeners inside the box, one for each allowed address and port, and the synthetic addresses
+ * that stand for names. */
+#pragma once
+
+#include "gateway/gateway.h"
+
+enum { NAMES_MAX = 100000, DOORS_MAX = 4096 }; /* past DOORS_MAX, the oldest door is closed */
+
+/* The synthetic address of an allowed name, with the doors for its ports open. */
+MUST_USE bool doors_open_name(const char *host, Address *out);
+/* Opens the door that a program is about to use, if the policy allows it; reports it if not. */
+bool doors_open_address(Address address, uint16_t port);
+/* Opens the doors of the rules that spell an address. */
+MUST_USE bool doors_open_listed(void);
+
+/* Accepts one connection, or gives -1. Out of descriptors, it turns the client away. */
+int door_accept(int listener);

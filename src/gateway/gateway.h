@@ -1,0 +1,24 @@
+/* What the parts of hako-gateway share: the policy, and the way to report to the supervisor.
+ *
+ * The gateway runs outside the box's network and serves sockets that were made inside it. Its DNS
+ * gives each allowed name a synthetic address; a connection to that address names the host, which
+ * is then resolved, checked and dialled on the host's network. Nothing else leads out. */
+#pragma once
+
+#include "gateway/protocol.h"
+#include "policy/network.h"
+
+/* Where a program in the box is connecting to. */
+typedef struct {
+    char host[HOST_SIZE];
+    uint16_t port;
+    Address dialled; /* the address that it used */
+} Destination;
+
+extern const Policy *gateway_policy;
+
+/* `request` may be NULL. A refusal is reported before the program can notice it, so that it is
+ * never missing from the summary. */
+void report_blocked(const Destination *to, Verdict verdict, const char *request);
+void report_unreachable(const Destination *to, const char *reason);
+void report_closed(const Destination *to, uint64_t sent, uint64_t received);

@@ -1,0 +1,205 @@
+/* The stage that relays HTTP/1.1. Every message is parsed and written out again, and a request
+ * goes to the server only when the one before it has been answered. */
+#include "gateway/exchange.h"
+
+enum { IDLE_MS = 300000, LINGER_MS = 5000 };
+
+typedef enum { AT_HEAD, IN_BODY, COMPLETE } Progress;
+
+typedef struct {
+    Progress progress;
+    HttpBody body;
+} Half;
+
+typedef struct {
+    Exchange exchange;
+    Half request, response;
+    bool websocket; /* the request asks for one */
+    bool closing;
+} Relay;
+
+static void consume(Stream *stream, Bytes rest) {
+    buffer_drop(&stream->in, stream->in.size - rest.size);
+}
+
+static Step start_closing(Connection *connection) {
+    Relay *relay = connection->state;
+    relay->closing = true;
+    connection_limit(connection, IDLE_MS);
+    return STEP_AGAIN;
+}
+
+/* What the client still sends is read and dropped: closing on it would reset our answer away. */
+static Step finish_closing(Connection *connection) {
+    Stream *client = &connection->client;
+    buffer_drop(&client->in, client->in.size);
+    if (stream_flush(client) || stream_fill(client))
+        return STEP_AGAIN;
+    if (stream_finish(client))
+        connection_limit(connection, LINGER_MS);
+    return client->shut && client->ended ? STEP_CLOSE : STEP_WAIT;
+}
+
+static Step answer_refusal(Connection *connection) {
+    Relay *relay = connection->state;
+    if (relay->response.progress != AT_HEAD)
+        return STEP_ABORT;
+    HttpHead head = exchange_refusal(&relay->exchange);
+    http_set(&head.fields, "connection", "close");
+    http_write_response(&head, &connection->client.out);
+    if (!text_is(relay->exchange.method, "HEAD"))
+        buffer_add_text(&connection->client.out, relay->exchange.refusal_text);
+    stream_close(&connection->server, true);
+    return start_closing(connection);
+}
+
+static Step refuse_malformed(Connection *connection) {
+    Relay *relay = connection->state;
+    relay->exchange.connection = connection;
+    exchange_refuse(&relay->exchange, 400,
+                    text_format("the request is malformed or ambiguous: %s", error_text()));
+    return answer_refusal(connection);
+}
+
+static Step bad_response(Connection *connection) {
+    report_unreachable(&connection->to,
+                       text_format("its response is malformed or ambiguous: %s", error_text()));
+    return STEP_ABORT;
+}
+
+static void prepare_request(Connection *connection, HttpHead *head) {
+    Relay *relay = connection->state;
+    /* After any other upgrade, further requests could pass unread. */
+    relay->websocket = http_count(head->fields, "upgrade") == 1 &&
+                       bytes_is_nocase(bytes_of(http_get(head->fields, "upgrade")), "websocket");
+    if (!relay->websocket) {
+        http_remove(&head->fields, "upgrade");
+        http_remove(&head->fields, "http2-settings");
+    }
+    if (!connection->proxy_login)
+        return;
+    head->target = text_format("http://%s%s", authority_text(connection->to.host, 0),
+                               head->target[0] == '/' ? head->target : "");
+    http_remove(&head->fields, "proxy-authorization");
+    if (connection->proxy_login[0])
+        http_set(&head->fields, "Proxy-Authorization", connection->proxy_login);
+}
+
+static Step read_request_head(Connection *connection) {
+    Relay *relay = connection->state;
+    Bytes rest = buffer_bytes(&connection->client.in);
+    HttpHead head;
+    Parsed parsed = http_parse_request(&rest, &head);
+    if (parsed == PARSE_MORE)
+        return connection->client.ended ? start_closing(connection) : STEP_WAIT;
+    if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body))
+        return refuse_malformed(connection);
+    consume(&connection->client, rest);
+    if (!exchange_begin(&relay->exchange, connection, &head))
+        return answer_refusal(connection);
+    prepare_request(connection, &head);
+    http_write_request(&head, &connection->server.out);
+    relay->request.progress = relay->request.body.framing == BODY_NONE ? COMPLETE : IN_BODY;
+    connection_limit(connection, 0);
+    return STEP_AGAIN;
+}
+
+static Step read_response_head(Connection *connection) {
+    Relay *relay = connection->state;
+    Bytes rest = buffer_bytes(&connection->server.in);
+    if (relay->request.progress == AT_HEAD) /* unasked, a server can only be saying goodbye */
+        return rest.size || connection->server.ended ? start_closing(connection) : STEP_WAIT;
+    HttpHead head;
+    Parsed parsed = http_parse_response(&rest, &head);
+    if (parsed == PARSE_MORE)
+        return connection->server.ended ? start_closing(connection) : STEP_WAIT;
+    if (parsed == PARSE_BAD ||
+        !http_response_body(&head, relay->exchange.method, &relay->response.body))
+        return bad_response(connection);
+    if (head.status == 101 && !(relay->websocket && relay->request.progress == COMPLETE)) {
+        error_set("it switches to a protocol that was not asked for");
+        return bad_response(connection);
+    }
+    consume(&connection->server, rest);
+    http_write_response(&head, &connection->client.out);
+    if (head.status == 101)
+        tunnel_begin(connection);
+    else if (head.status >= 200)
+        relay->response.progress = relay->response.body.framing == BODY_NONE ? COMPLETE : IN_BODY;
+    return STEP_AGAIN;
+}
+
+static Step relay_body(Connection *connection, Half *half, Stream *from, Stream *to) {
+    bool is_request = from == &connection->client;
+    if (!stream_has_room(to))
+        return STEP_WAIT;
+    Bytes rest = buffer_bytes(&from->in), data = {0};
+    HttpFields trailers = {0};
+    Parsed parsed = http_read_body(&half->body, &rest, &data, &trailers);
+    if (parsed == PARSE_BAD)
+        return is_request ? refuse_malformed(connection) : bad_response(connection);
+    if (data.size)
+        http_write_body(half->body.framing, data, &to->out);
+    if (parsed == PARSE_DONE) {
+        http_write_body_end(half->body.framing, trailers, &to->out);
+        half->progress = COMPLETE;
+    } else if (rest.size == from->in.size) {
+        return !from->ended ? STEP_WAIT : is_request ? STEP_ABORT : start_closing(connection);
+    }
+    consume(from, rest);
+    return STEP_AGAIN;
+}
+
+static Step relay_request(Connection *connection) {
+    Relay *relay = connection->state;
+    Stream *client = &connection->client;
+    if (relay->request.progress == AT_HEAD)
+        return stream_has_room(client) ? read_request_head(connection) : STEP_WAIT;
+    if (relay->request.progress == IN_BODY)
+        return relay_body(connection, &relay->request, client, &connection->server);
+    return client->ended && !client->in.size && stream_finish(&connection->server) ? STEP_AGAIN
+                                                                                   : STEP_WAIT;
+}
+
+static Step relay_response(Connection *connection) {
+    Relay *relay = connection->state;
+    if (relay->response.progress == AT_HEAD)
+        return stream_has_room(&connection->client) ? read_response_head(connection) : STEP_WAIT;
+    if (relay->response.progress == IN_BODY)
+        return relay_body(connection, &relay->response, &connection->server, &connection->client);
+    if (relay->request.progress != COMPLETE)
+        return connection->server.ended ? start_closing(connection) : STEP_WAIT;
+    exchange_end(&relay->exchange);
+    *relay = (Relay){0};
+    connection_limit(connection, IDLE_MS);
+    return STEP_AGAIN;
+}
+
+static Step http1_step(Connection *connection) {
+    const Relay *relay = connection->state;
+    Stream *client = &connection->client, *server = &connection->server;
+    if (relay->closing)
+        return finish_closing(connection);
+    if (client->broken)
+        return STEP_ABORT;
+    Step step = relay_response(connection);
+    if (step == STEP_WAIT)
+        step = relay_request(connection);
+    if (step != STEP_WAIT)
+        return step;
+    bool moved = stream_flush(server);
+    moved |= stream_flush(client);
+    moved |= stream_fill(client);
+    moved |= stream_fill(server);
+    return moved ? STEP_AGAIN : STEP_WAIT;
+}
+
+static void http1_release(void *state) {
+    exchange_end(&((Relay *)state)->exchange);
+}
+
+void http1_begin(Connection *connection) {
+    static const Stage stage = {http1_step, http1_release};
+    connection_enter(connection, &stage, sizeof(Relay));
+    connection_limit(connection, IDLE_MS);
+}

@@ -1,0 +1,58 @@
+/* hako-gateway. See gateway.h. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/message.h"
+#include "gateway/confine.h"
+#include "gateway/connection.h"
+#include "gateway/dial.h"
+#include "gateway/doors.h"
+#include "gateway/resolver.h"
+#include "gateway/responder.h"
+
+static void open_for_program(const Message *message) {
+    Address address;
+    uint16_t port = (uint16_t)message_number(message, 2);
+    const char *text = message_text(message, 1);
+    bool open = address_parse(text, &address) && doors_open_address(address, port);
+    ignore(message_send(
+        GATEWAY_CHANNEL, GATEWAY_OPENED,
+        TEXTS(message_text(message, 0), authority_text(text, port), number_field(open))));
+}
+
+static void on_message(void *unused) {
+    (void)unused;
+    AUTO_MESSAGE Message message = {0};
+    if (!message_receive(GATEWAY_CHANNEL, &message))
+        loop_stop();
+    else if (message.type == GATEWAY_OPEN)
+        open_for_program(&message);
+}
+
+static bool receive_policy(void) {
+    static Policy policy;
+    AUTO_MESSAGE Message message = {0};
+    gateway_policy = &policy;
+    return message_receive(GATEWAY_CHANNEL, &message) && policy_unpack(message.fields, &policy);
+}
+
+static bool serve(void) {
+    static Watch channel;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGPIPE, SIG_IGN);
+    TRY(receive_policy() && dial_prepare() && gateway_confine());
+    TRY(resolver_start() && responder_start() && doors_open_listed());
+    TRY(watch_start(&channel, GATEWAY_CHANNEL, EPOLLIN, on_message, NULL));
+    TRY(message_send(GATEWAY_CHANNEL, GATEWAY_READY, NO_FIELDS) && loop_run());
+    connections_close_all();
+    return true;
+}
+
+int main(void) {
+    bool served = serve();
+    if (!served && !message_send(GATEWAY_CHANNEL, GATEWAY_FAILED, TEXTS(text_copy(error_text()))))
+        notice("hako-gateway is started by hako, for one run");
+    _exit(served ? 0 : 125); /* a thread may still be in a lookup */
+}

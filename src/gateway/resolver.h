@@ -1,0 +1,26 @@
+/* Looks names up as the host does (getaddrinfo, so /etc/hosts and a VPN's resolver count), on
+ * threads. Lookups of one name are merged, and remembered briefly. */
+#pragma once
+
+#include "format/host.h"
+
+enum { RESOLVED_MAX = 8 };
+
+typedef struct {
+    size_t count;
+    Address addresses[RESOLVED_MAX]; /* in the order to try them */
+    bool own[RESOLVED_MAX];          /* it is an address of this machine */
+    const char *problem;             /* if there are none */
+} Resolved;
+
+/* The caller's; it starts zeroed, but for `done` and `owner`. */
+typedef struct Lookup {
+    struct Lookup *next, **link;
+    void (*done)(void *owner, const Resolved *resolved);
+    void *owner;
+} Lookup;
+
+MUST_USE bool resolver_start(void);
+/* `done` may be called before this returns. */
+void resolver_look_up(Lookup *lookup, const char *host);
+void resolver_cancel(Lookup *lookup);

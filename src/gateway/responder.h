@@ -1,0 +1,6 @@
+/* The box's DNS server. It answers from the policy alone, and forwards no query. */
+#pragma once
+
+#include "base/error.h"
+
+MUST_USE bool responder_start(void);

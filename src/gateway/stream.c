@@ -1,0 +1,132 @@
+#include "gateway/stream.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+
+enum { READ_SIZE = 64 << 10, SPLICE_SIZE = 256 << 10 };
+
+static void on_events(void *owner) {
+    Stream *stream = owner;
+    stream->readable |= (stream->watch.events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
+    stream->writable |= (stream->watch.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
+    stream->wake(stream->owner);
+}
+
+bool stream_open(Stream *stream, int fd, void (*wake)(void *), void *owner) {
+    *stream = (Stream){.writable = true, .wake = wake, .owner = owner};
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (watch_start(&stream->watch, fd, EPOLLIN | EPOLLOUT | EPOLLET, on_events, stream))
+        return true;
+    close(fd);
+    return false;
+}
+
+void stream_close(Stream *stream, bool abruptly) {
+    int unsent = 0;
+    if (abruptly && watch_active(&stream->watch) &&
+        ioctl(stream->watch.fd, SIOCOUTQNSD, &unsent) == 0 && !unsent)
+        setsockopt(stream->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
+    watch_close(&stream->watch);
+    buffer_free(&stream->in);
+    buffer_free(&stream->out);
+}
+
+/* Takes note of what a read gave. */
+static bool after_read(Stream *stream, ssize_t size) {
+    if (size < 0 && errno == EAGAIN)
+        return stream->readable = false;
+    stream->ended = size <= 0;
+    stream->broken |= size < 0;
+    stream->received += size > 0 ? (uint64_t)size : 0;
+    return true;
+}
+
+static bool after_write(Stream *stream, ssize_t size) {
+    if (size < 0 && errno == EAGAIN)
+        return stream->writable = false;
+    if (size < 0)
+        stream->shut = stream->broken = true;
+    return true;
+}
+
+bool stream_fill(Stream *stream) {
+    if (!stream->readable || stream->ended || stream->in.size >= STREAM_BUFFER)
+        return false;
+    ssize_t size = read(stream->watch.fd, buffer_reserve(&stream->in, READ_SIZE), READ_SIZE);
+    stream->in.size += size > 0 ? (size_t)size : 0;
+    return after_read(stream, size);
+}
+
+bool stream_flush(Stream *stream) {
+    Bytes unsent = buffer_bytes(&stream->out);
+    if (!unsent.size || !(stream->writable || stream->shut))
+        return false;
+    ssize_t size =
+        stream->shut ? (ssize_t)unsent.size : write(stream->watch.fd, unsent.data, unsent.size);
+    buffer_drop(&stream->out, size > 0 ? (size_t)size : 0);
+    return after_write(stream, size);
+}
+
+bool stream_has_room(const Stream *stream) {
+    return stream->out.size < STREAM_BUFFER;
+}
+
+bool stream_finish(Stream *stream) {
+    if (stream->shut || stream->out.size)
+        return false;
+    shutdown(stream->watch.fd, SHUT_WR);
+    return stream->shut = true;
+}
+
+/* One pipe serves every connection: it is empty again before this returns. */
+static bool splice_across(Stream *from, Stream *to) {
+    static int ends[2] = {-1, -1};
+    if (ends[0] < 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0)
+        fcntl(ends[0], F_SETPIPE_SZ, SPLICE_SIZE);
+    if (ends[0] < 0)
+        return stream_fill(from);
+    ssize_t size = splice(from->watch.fd, NULL, ends[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    if (size <= 0)
+        return after_read(from, size);
+    after_read(from, size);
+    ssize_t sent = splice(ends[0], NULL, to->watch.fd, NULL, (size_t)size, SPLICE_F_NONBLOCK);
+    after_write(to, sent);
+    for (size_t left = (size_t)(size - (sent > 0 ? sent : 0)); left;) {
+        ssize_t kept = read(ends[0], buffer_reserve(&to->out, left), left);
+        if (kept <= 0)
+            __builtin_trap(); /* going on would hand these bytes to another connection */
+        to->out.size += (size_t)kept;
+        left -= (size_t)kept;
+    }
+    return true;
+}
+
+bool stream_relay(Stream *from, Stream *to) {
+    if (to->out.size)
+        return stream_flush(to);
+    if (to->shut)
+        return false;
+    if (from->in.size) {
+        Buffer empty = to->out;
+        to->out = from->in;
+        from->in = empty;
+        return true;
+    }
+    if (from->ended)
+        return !from->broken && stream_finish(to);
+    return from->readable && splice_across(from, to);
+}
+
+void stream_rest(Stream *stream) {
+    if (!stream->in.size)
+        buffer_free(&stream->in);
+    if (!stream->out.size)
+        buffer_free(&stream->out);
+}

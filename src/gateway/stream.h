@@ -1,0 +1,36 @@
+/* One side of a connection: a socket that never blocks, and its two buffers. Each function is true
+ * if it got something done. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/loop.h"
+
+/* A reader stops at this much, and a writer's source waits while this much is unsent. */
+enum { STREAM_BUFFER = 128 << 10 };
+
+typedef struct {
+    Watch watch;
+    Buffer in, out;
+    bool readable, writable; /* as far as is known; the loop sets them again */
+    bool ended;              /* the peer sends no more */
+    bool shut;               /* we send no more */
+    bool broken;             /* it ended in an error */
+    uint64_t received;
+    void (*wake)(void *owner);
+    void *owner;
+} Stream;
+
+/* Takes the descriptor, also on failure. */
+MUST_USE bool stream_open(Stream *stream, int fd, void (*wake)(void *), void *owner);
+/* With `abruptly`, the peer sees a reset, unless that would lose bytes on their way to it. */
+void stream_close(Stream *stream, bool abruptly);
+
+bool stream_fill(Stream *stream);
+bool stream_flush(Stream *stream);
+bool stream_has_room(const Stream *stream);
+/* Ends our direction, once everything is sent. */
+bool stream_finish(Stream *stream);
+/* Moves bytes unread and unchanged, in the kernel where it can, and passes the end on. */
+bool stream_relay(Stream *from, Stream *to);
+/* Gives back the memory of empty buffers. */
+void stream_rest(Stream *stream);

@@ -1,0 +1,148 @@
+#include "policy/file.h"
+
+#include <string.h>
+
+#include "base/message.h"
+
+typedef struct {
+    const char *name;
+    Anchors anchors;
+    ProfileTables *profiles;
+} Reader;
+
+static const char *where(const Reader *reader, const Toml *node) {
+    return text_format("%s:%u", reader->name, node->line);
+}
+
+static bool has_nul(Bytes text) {
+    return text.size && memchr(text.data, 0, text.size);
+}
+
+static bool expect(const Reader *reader, const Toml *node, TomlType type, const char *key) {
+    if (node->type != type)
+        return fail("%s: %s must be %s, not %s", where(reader, node), key, toml_type_name(type),
+                    toml_type_name(node->type));
+    EACH (member, node->members)
+        if (has_nul((*member)->key))
+            return fail("%s: a key holds a NUL character", where(reader, *member));
+    return !has_nul(node->text) || fail("%s: %s holds a NUL character", where(reader, node), key);
+}
+
+static bool read_mapping(const Reader *reader, const Toml *node, const char *key, const char **from,
+                         const char **to) {
+    const Toml *source = toml_get(node, "from"), *target = toml_get(node, "to");
+    if (!source || !target || node->members.count != 2)
+        return fail("%s: a table in %s has exactly the keys from and to", where(reader, node), key);
+    TRY(expect(reader, source, TOML_STRING, "from") && expect(reader, target, TOML_STRING, "to"));
+    *from = bytes_text(source->text);
+    *to = bytes_text(target->text);
+    return true;
+}
+
+static TomlType written_as(SettingType type, const Toml *node) {
+    if ((type == TYPE_DURATION || type == TYPE_SIZE) && node->type == TOML_INTEGER)
+        return TOML_INTEGER;
+    return type == TYPE_SWITCH ? TOML_BOOLEAN : type == TYPE_COUNT ? TOML_INTEGER : TOML_STRING;
+}
+
+static bool read_item(const Reader *reader, SettingId id, const Toml *node, Policy *layer) {
+    const Setting *setting = &settings[id];
+    const char *text = bytes_text(node->text), *second = NULL;
+    if (setting->type == TYPE_GRANT && node->type == TOML_TABLE) {
+        TRY(read_mapping(reader, node, setting->key, &text, &second));
+    } else {
+        TRY(expect(reader, node, written_as(setting->type, node),
+                   setting->list ? text_format("each item of %s", setting->key) : setting->key));
+    }
+    if (node->type == TOML_INTEGER && node->integer >= 0)
+        text = number_field((uint64_t)node->integer);
+    if (setting->type == TYPE_VARIABLE) {
+        second = text;
+        text = bytes_text(node->key);
+    }
+    return value_add(layer, id, text, second, where(reader, node), reader->anchors) ||
+           fail_context("%s: %s", where(reader, node), setting->key);
+}
+
+static bool read_setting(const Reader *reader, SettingId id, const Toml *node, Policy *layer) {
+    const Setting *setting = &settings[id];
+    if (!setting->list)
+        return read_item(reader, id, node, layer);
+    TomlType holder = setting->type == TYPE_VARIABLE ? TOML_TABLE : TOML_ARRAY;
+    if (!expect(reader, node, holder, setting->key))
+        return holder == TOML_ARRAY && node->type == TOML_STRING &&
+               fail_mend("write: %s = [%s]", bytes_text(node->key), toml_inline(node));
+    EACH (member, node->members)
+        TRY(read_item(reader, id, *member, layer));
+    return true;
+}
+
+/* The keys and tables that may stand directly under `prefix` ("" or "table."). */
+static Texts keys_under(const char *prefix) {
+    Texts keys = {0};
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        const char *rest = settings[id].key ? text_after(settings[id].key, prefix) : NULL;
+        if (rest)
+            texts_add_once(&keys, text_split(rest, '.').at[0]);
+    }
+    return keys;
+}
+
+static bool refuse_key(const Reader *reader, const char *prefix, const Toml *node) {
+    const char *key = bytes_text(node->key);
+    size_t distance;
+    const char *nearest =
+        text_format("%s%s", prefix, text_nearest(key, keys_under(prefix), &distance));
+    /* A right key under the wrong table is a likelier slip than a far-off spelling. */
+    for (SettingId id = SETTING_COUNT; distance > 2 && id-- > 0;)
+        if (settings[id].key && (text_ends_with(settings[id].key, text_format(".%s", key)) ||
+                                 text_is(settings[id].key, key)))
+            nearest = settings[id].key;
+    return fail("%s: unknown key \"%s%s\"; the nearest valid key is \"%s\"", where(reader, node),
+                prefix, key, nearest);
+}
+
+static bool read_table(const Reader *reader, const char *prefix, const Toml *table, Policy *layer);
+
+static bool read_profiles(const Reader *reader, const Toml *node) {
+    if (!reader->profiles)
+        return fail("%s: [profile.NAME] tables belong in your own policy.toml",
+                    where(reader, node));
+    TRY(expect(reader, node, TOML_TABLE, "profile"));
+    Reader inner = {reader->name, reader->anchors, NULL};
+    EACH (member, node->members) {
+        ProfileTable profile = {.name = bytes_text((*member)->key)};
+        if (!value_add(NEW(Policy), RUN_PROFILE, profile.name, NULL, "", reader->anchors))
+            return fail_context("%s", where(reader, *member));
+        TRY(expect(reader, *member, TOML_TABLE, text_format("profile.%s", profile.name)));
+        TRY(read_table(&inner, "", *member, &profile.layer));
+        PUSH(reader->profiles, profile);
+    }
+    return true;
+}
+
+static bool read_table(const Reader *reader, const char *prefix, const Toml *table, Policy *layer) {
+    Texts valid = keys_under(prefix);
+    EACH (member, table->members) {
+        const Toml *node = *member;
+        const char *name = bytes_text(node->key), *key = text_format("%s%s", prefix, name);
+        if (text_is(key, "profile")) {
+            TRY(read_profiles(reader, node));
+        } else if (!texts_have(valid, name)) {
+            return refuse_key(reader, prefix, node);
+        } else if (setting_with_key(key) != SETTING_COUNT) {
+            TRY(read_setting(reader, setting_with_key(key), node, layer));
+        } else {
+            TRY(expect(reader, node, TOML_TABLE, key));
+            TRY(read_table(reader, text_format("%s.", key), node, layer));
+        }
+    }
+    return true;
+}
+
+bool policy_parse(Bytes content, const char *name, Anchors anchors, Policy *layer,
+                  ProfileTables *profiles) {
+    Reader reader = {name, anchors, profiles};
+    const Toml *root = toml_parse(content, name);
+    return root && expect(&reader, root, TOML_TABLE, name) && read_table(&reader, "", root, layer);
+}

@@ -1,0 +1,15 @@
+/* Reads a policy file into a layer. Every message starts with the file and the line. */
+#pragma once
+
+#include "format/toml.h"
+#include "policy/values.h"
+
+typedef struct {
+    const char *name;
+    Policy layer;
+} ProfileTable;
+typedef LIST(ProfileTable) ProfileTables;
+
+/* [profile.NAME] tables are added to `profiles`, or refused if that is NULL. */
+MUST_USE bool policy_parse(Bytes content, const char *name, Anchors anchors, Policy *layer,
+                           ProfileTables *profiles);

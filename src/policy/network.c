@@ -1,0 +1,134 @@
+#include "policy/network.h"
+
+#include "policy/values.h"
+
+bool network_name_matches(const Item *rule, const char *host) {
+    const char *suffix = text_after(rule->text, "*");
+    return suffix ? text_ends_with(host, suffix) && !host_is_address(host)
+                  : text_is(rule->text, host);
+}
+
+static bool allows_port(const Item *rule, uint16_t port) {
+    bool web = rule->number == PORT_WEB && (port == 80 || port == 443);
+    return port == 0 || web || rule->number == PORT_ANY || rule->number == port;
+}
+
+static const Item *find_allow(Items rules, const char *host, uint16_t port) {
+    EACH (rule, rules)
+        if (allows_port(rule, port) && network_name_matches(rule, host))
+            return rule;
+    return NULL;
+}
+
+static const Item *find_deny(const Policy *policy, const char *host, uint16_t port) {
+    EACH (rule, policy->of[NETWORK_DENY])
+        if ((rule->number == PORT_WEB || rule->number == PORT_ANY || rule->number == port) &&
+            network_name_matches(rule, host))
+            return rule;
+    return NULL;
+}
+
+Items network_grants(const Policy *policy) {
+    static const SettingId granting[] = {NETWORK_ALLOW, NETWORK_PRIVATE};
+    Items grants = {0};
+    for (size_t i = 0; i < COUNT(granting); i++)
+        EACH (rule, policy->of[granting[i]])
+            PUSH(&grants, *rule);
+    return grants;
+}
+
+static Verdict by_rule(Outcome outcome, const Item *rule) {
+    return (Verdict){outcome,
+                     text_format("the rule \"%s\" (%s) %s it", value_text(NETWORK_ALLOW, rule),
+                                 rule->origin, outcome == ALLOWED ? "allows" : "denies")};
+}
+
+static Verdict by_mode(Outcome outcome, const Policy *policy) {
+    return (Verdict){outcome,
+                     text_format("the network mode is %s (%s)", policy_text(policy, NETWORK_MODE),
+                                 policy_origin(policy, NETWORK_MODE))};
+}
+
+Verdict network_judge(const Policy *policy, const char *host, uint16_t port) {
+    if (policy_is(policy, NETWORK_MODE, "off"))
+        return by_mode(REFUSED_BY_RULE, policy);
+    if (policy_is(policy, NETWORK_MODE, "host"))
+        return by_mode(ALLOWED, policy);
+    const Item *rule = find_deny(policy, host, port);
+    if (rule)
+        return by_rule(REFUSED_BY_RULE, rule);
+    rule = find_allow(network_grants(policy), host, port);
+    if (rule)
+        return by_rule(ALLOWED, rule);
+    if (!policy_is(policy, NETWORK_MODE, "public"))
+        return (Verdict){REFUSED_UNNAMED, "no rule allows it"};
+    Address address;
+    if (address_parse(host, &address) && address_class(address) != ADDRESS_PUBLIC)
+        return (Verdict){REFUSED_UNNAMED, text_format("it is a %s address, and no rule allows it",
+                                                      address_class_name(address_class(address)))};
+    return by_mode(ALLOWED, policy);
+}
+
+Verdict network_judge_address(const Policy *policy, const char *host, uint16_t port,
+                              Address address, bool own) {
+    const char *text = address_text(address);
+    const Item *rule = find_deny(policy, text, port);
+    if (rule)
+        return by_rule(REFUSED_BY_RULE, rule);
+    AddressClass class = address_class(address);
+    if (class == ADDRESS_PUBLIC && !own)
+        return (Verdict){ALLOWED, "its address is public"};
+    rule = find_allow(network_grants(policy), text, port);
+    if (!rule && class != ADDRESS_LINK_LOCAL)
+        rule = find_allow(policy->of[NETWORK_PRIVATE], host, port);
+    if (rule)
+        return by_rule(ALLOWED, rule);
+    if (class == ADDRESS_LINK_LOCAL)
+        return (Verdict){
+            REFUSED_BY_RULE,
+            text_format("it resolves to the link-local address %s, which opens only to "
+                        "a rule that spells it",
+                        text)};
+    return (Verdict){
+        REFUSED_PRIVATE,
+        class == ADDRESS_PUBLIC
+            ? text_format("it resolves to %s, one of this machine's own addresses", text)
+            : text_format("it resolves to the %s address %s", address_class_name(class), text)};
+}
+
+Ports network_ports(const Policy *policy, const char *host) {
+    Items grants = network_grants(policy);
+    Ports ports = {0};
+    bool web = policy_is(policy, NETWORK_MODE, "public");
+    EACH (rule, grants) {
+        if (!network_name_matches(rule, host))
+            continue;
+        if (rule->number == PORT_WEB || rule->number == PORT_ANY)
+            web = true;
+        else
+            PUSH(&ports, (uint16_t)rule->number);
+    }
+    if (web) {
+        PUSH(&ports, 443);
+        PUSH(&ports, 80);
+    }
+    return ports;
+}
+
+bool network_check(const Policy *policy) {
+    const Item *deny = policy_item(policy, NETWORK_DENY);
+    if (deny && policy_is(policy, NETWORK_MODE, "host")) {
+        error_set("%s: the deny rule for %s cannot be enforced on the host's own network",
+                  deny->origin, deny->text);
+        return fail_mend("use --net public, which goes through the gateway");
+    }
+    Items grants = network_grants(policy);
+    EACH (rule, grants) {
+        Address address;
+        if (text_is(rule->text, "localhost") ||
+            (address_parse(rule->text, &address) && address_class(address) == ADDRESS_LOOPBACK))
+            return fail("%s: inside, %s is the box itself, which needs no rule", rule->origin,
+                        rule->text);
+    }
+    return true;
+}

@@ -1,0 +1,69 @@
+#include "policy/policy.h"
+
+#include "base/message.h"
+
+const Item *policy_item(const Policy *policy, SettingId id) {
+    Items items = policy->of[id];
+    return items.count ? &items.at[items.count - 1] : NULL;
+}
+
+const char *policy_text(const Policy *policy, SettingId id) {
+    const Item *item = policy_item(policy, id);
+    if (item)
+        return item->text;
+    return settings[id].choices ? text_split(settings[id].choices, ' ').at[0] : NULL;
+}
+
+uint64_t policy_number(const Policy *policy, SettingId id) {
+    const Item *item = policy_item(policy, id);
+    return item ? item->number : 0;
+}
+
+bool policy_is(const Policy *policy, SettingId id, const char *choice) {
+    return text_is(policy_text(policy, id), choice);
+}
+
+const char *policy_origin(const Policy *policy, SettingId id) {
+    const Item *item = policy_item(policy, id);
+    return item ? item->origin : "default";
+}
+
+void policy_add(Policy *policy, const Policy *layer) {
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        EACH (item, layer->of[id])
+            PUSH(&policy->of[id], *item);
+}
+
+enum { FIELD_ID, FIELD_TEXT, FIELD_SECOND, FIELD_NUMBER, FIELD_ORIGIN, FIELD_COUNT };
+
+Texts policy_pack(const Policy *policy) {
+    Texts fields = {0};
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        if (settings[id].type == TYPE_VARIABLE)
+            continue; /* values may be keys, and the gateway has no use for them */
+        EACH (item, policy->of[id]) {
+            PUSH(&fields, number_field(id));
+            PUSH(&fields, item->text);
+            PUSH(&fields, item->second ? text_format("=%s", item->second) : "");
+            PUSH(&fields, number_field(item->number));
+            PUSH(&fields, item->origin);
+        }
+    }
+    return fields;
+}
+
+bool policy_unpack(Texts fields, Policy *out) {
+    for (size_t i = 0; i < fields.count; i += FIELD_COUNT) {
+        const char **field = fields.at + i;
+        uint64_t id, number;
+        if (fields.count - i < FIELD_COUNT ||
+            !text_to_number(field[FIELD_ID], SETTING_COUNT - 1, &id) ||
+            !text_to_number(field[FIELD_NUMBER], UINT64_MAX, &number))
+            return fail("the policy arrived damaged");
+        PUSH(&out->of[id], (Item){.text = field[FIELD_TEXT],
+                                  .second = text_after(field[FIELD_SECOND], "="),
+                                  .number = number,
+                                  .origin = field[FIELD_ORIGIN]});
+    }
+    return true;
+}

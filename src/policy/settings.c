@@ -1,0 +1,70 @@
+#include "policy/settings.h"
+
+const Setting settings[SETTING_COUNT] = {
+    [FILES_MODE] = {"files.mode", TYPE_CHOICE, .choices = "direct read-only",
+                    .flags = {{"--direct", .value = "direct"},
+                              {"--read-only", .value = "read-only"}},
+                    .help = "whether the command changes the workspace"},
+    [FILES_READ] = {"files.read", TYPE_GRANT, .list = true,
+                    .flags = {{"--ro", "PATH"}, {"--ro-at", "PATH INSIDE"}},
+                    .help = "share a file or folder, read-only"},
+    [FILES_WRITE] = {"files.write", TYPE_GRANT, .list = true,
+                     .flags = {{"--rw", "PATH"}, {"--rw-at", "PATH INSIDE"}},
+                     .help = "share a file or folder, writable"},
+    [FILES_HOME] = {"files.home", TYPE_CHOICE, .choices = "kept fresh",
+                    .flags = {{"--fresh-home", .value = "fresh"}},
+                    .help = "keep the private home for the next run, or start with an empty one"},
+    [ENV_PASS] = {"env.pass", TYPE_VARIABLE_GLOB, .list = true, .flags = {{"--env", "NAME"}},
+                  .help = "pass a variable in; * matches any text"},
+    [ENV_SET] = {"env.set", TYPE_VARIABLE, .list = true, .flags = {{"--env", "NAME=VALUE"}},
+                 .help = "set a variable inside"},
+    [NETWORK_MODE] = {"network.mode", TYPE_CHOICE, .choices = "allow off public host",
+                      .flags = {{"--net", "MODE"}, {"--network", .value = "public"}},
+                      .help = "allow: only the allowed hosts; off: nothing; public: any public "
+                              "address; host: the host's own network"},
+    [NETWORK_ALLOW] = {"network.allow", TYPE_HOST, .list = true, .flags = {{"--allow", "HOST"}},
+                       .help = "allow HOST or *.DOMAIN, on ports 80 and 443, or with :PORT or :*"},
+    [NETWORK_DENY] = {"network.deny", TYPE_HOST, .list = true, .effect = TIGHTENS,
+                      .flags = {{"--deny", "HOST"}},
+                      .help =
+                          "refuse a host, whatever allows it; on every port unless one is given"},
+    [NETWORK_PRIVATE] = {"network.private", TYPE_HOST, .list = true,
+                         .flags = {{"--allow-private", "HOST"}},
+                         .help = "allow a host, and let it resolve to a private address"},
+    [LIMITS_TIME] = {"limits.time", TYPE_DURATION, .effect = LOWERS,
+                     .flags = {{"--time", "DURATION"}},
+                     .help = "end the run after this long: 90s, 15m, 1h30m"},
+    [LIMITS_MEMORY] = {"limits.memory", TYPE_SIZE, .effect = LOWERS,
+                       .flags = {{"--memory", "SIZE"}},
+                       .help = "memory for the whole box: 512M, 8G"},
+    [LIMITS_PROCESSES] = {"limits.processes", TYPE_COUNT, .effect = LOWERS,
+                          .flags = {{"--processes", "N"}},
+                          .help = "processes and threads in the whole box"},
+    [BOX_NESTED] = {"box.nested", TYPE_SWITCH, .flags = {{"--nested", .value = "true"}},
+                    .help = "let sandboxes be built inside, at the price of a weaker box"},
+    [BOX_TERMINAL_PASSTHROUGH] =
+        {"box.terminal_passthrough", TYPE_SWITCH,
+         .flags = {{"--terminal-passthrough", .value = "true"}},
+         .help = "keep terminal sequences that read the clipboard or transfer files"},
+    [RUN_WORKSPACE] = {NULL, TYPE_PATH, .flags = {{"--workspace", "DIR"}},
+                       .help = "use this folder as the workspace"},
+    [RUN_NO_WORKSPACE] = {NULL, TYPE_SWITCH, .flags = {{"--no-workspace", .value = "true"}},
+                          .help = "share no workspace, and start in the private home"},
+    [RUN_POLICY] = {NULL, TYPE_PATH, .list = true, .flags = {{"--policy", "FILE"}},
+                    .help = "read one more policy file"},
+    [RUN_PROFILE] = {NULL, TYPE_NAME, .flags = {{"--profile", "NAME"}},
+                     .help = "use this profile instead of the command's own; none for no profile"},
+    [RUN_FAIL_ON_BLOCK] = {NULL, TYPE_SWITCH, .flags = {{"--fail-on-block", .value = "true"}},
+                           .help =
+                               "exit with 123 if the command succeeded but something was blocked"},
+    [RUN_QUIET] = {NULL, TYPE_SWITCH,
+                   .flags = {{"--quiet", .value = "true"}, {"-q", .value = "true"}},
+                   .help = "leave out the closing summary"},
+};
+
+SettingId setting_with_key(const char *key) {
+    SettingId id = 0;
+    while (id < SETTING_COUNT && !text_is(settings[id].key, key))
+        id++;
+    return id;
+}

@@ -1,0 +1,74 @@
+/* The table that describes each setting once. The file reader, the flags, --help, the trust rule
+ * and the reference page all read it. */
+#pragma once
+
+#include "base/text.h"
+
+typedef enum {
+    FILES_MODE,
+    FILES_READ,
+    FILES_WRITE,
+    FILES_HOME,
+    ENV_PASS,
+    ENV_SET,
+    NETWORK_MODE,
+    NETWORK_ALLOW,
+    NETWORK_DENY,
+    NETWORK_PRIVATE,
+    LIMITS_TIME,
+    LIMITS_MEMORY,
+    LIMITS_PROCESSES,
+    BOX_NESTED,
+    BOX_TERMINAL_PASSTHROUGH,
+    RUN_WORKSPACE,
+    RUN_NO_WORKSPACE,
+    RUN_POLICY,
+    RUN_PROFILE,
+    RUN_FAIL_ON_BLOCK,
+    RUN_QUIET,
+    SETTING_COUNT,
+} SettingId;
+
+typedef enum {
+    TYPE_SWITCH,   /* number: 0 or 1 */
+    TYPE_CHOICE,   /* text: one of `choices` */
+    TYPE_NAME,     /* text: letters, digits, '.', '_' and '-' */
+    TYPE_DURATION, /* number: milliseconds */
+    TYPE_SIZE,     /* number: bytes */
+    TYPE_COUNT,    /* number */
+    TYPE_PATH,     /* text: absolute */
+    TYPE_GRANT,    /* text: absolute, on the host; second: where it is inside, if elsewhere */
+    TYPE_HOST,     /* text: a canonical host or "*.domain"; number: a port, PORT_WEB or PORT_ANY */
+    TYPE_VARIABLE_GLOB,
+    TYPE_VARIABLE, /* text: the name; second: the value */
+} SettingType;
+
+enum { PORT_WEB = 0, PORT_ANY = 65536 };
+
+/* What a setting may do in a workspace's file that is not trusted. */
+typedef enum {
+    NEEDS_TRUST,
+    TIGHTENS, /* it always applies */
+    LOWERS,   /* it applies if it is below the value so far */
+} Effect;
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* as --help shows them, a word each; NULL if it takes none */
+    const char *value;     /* what it sets, if it takes none */
+} Flag;
+
+typedef struct {
+    const char *key; /* "table.key"; NULL if only a flag sets it */
+    SettingType type;
+    bool list; /* lists add up over the layers; single values replace */
+    Effect effect;
+    const char *choices; /* space-separated; the first is the default */
+    Flag flags[4];
+    const char *help;
+} Setting;
+
+extern const Setting settings[SETTING_COUNT];
+
+/* SETTING_COUNT if there is none. */
+SettingId setting_with_key(const char *key);

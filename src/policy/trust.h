@@ -1,0 +1,18 @@
+/* Trust in a workspace's .hako.toml: a copy of the accepted content, kept with the repository's
+ * state. Each worktree has one copy, and any of them counts for all. */
+#pragma once
+
+#include "policy/place.h"
+
+#define PROJECT_POLICY ".hako.toml"
+
+typedef enum { TRUST_NEVER, TRUST_CHANGED, TRUST_GIVEN } Trust;
+
+/* A missing file gives true, and NULL data. */
+MUST_USE bool trust_read_file(const Place *place, Bytes *content);
+Trust trust_check(const Place *place, Bytes content);
+MUST_USE bool trust_give(const Place *place, Bytes content);
+MUST_USE bool trust_revoke(const Place *place);
+
+/* Divides a layer into what applies without trust, laid over `policy`, and the rest. */
+void trust_divide(const Policy *layer, Policy *policy, Policy *rest);

@@ -1,0 +1,162 @@
+#include "policy/values.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "format/host.h"
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+typedef struct {
+    const char *spellings;
+    uint64_t scale;
+} Unit;
+
+static const Unit time_units[] = {{"ms", 1},
+                                  {"s sec secs second seconds", 1000},
+                                  {"m min mins minute minutes", 60000},
+                                  {"h hr hour hours", 3600000},
+                                  {"d day days", 86400000},
+                                  {0}};
+static const Unit size_units[] = {{"b", 1},
+                                  {"k kb ki kib", 1ULL << 10},
+                                  {"m mb mi mib", 1ULL << 20},
+                                  {"g gb gi gib", 1ULL << 30},
+                                  {"t tb ti tib", 1ULL << 40},
+                                  {0}};
+
+/* A sum of amounts with units, such as "1h 30m" or "1.5G". A lone number is in `plain` units. */
+static bool parse_amount(const char *text, const Unit *units, uint64_t plain, uint64_t *out) {
+    double total = 0;
+    for (const char *rest = text_lower(text); *rest; rest += strspn(rest, " ")) {
+        size_t digits = strspn(rest, "0123456789.");
+        char *end;
+        double amount = strtod(bytes_text(bytes_at(rest, digits)), &end);
+        TRY(digits && !*end);
+        rest += digits + strspn(rest + digits, " ");
+        const char *name = bytes_text(bytes_at(rest, strspn(rest, "abcdefghijklmnopqrstuvwxyz")));
+        const Unit *unit = units;
+        while (unit->spellings && !text_among(name, unit->spellings))
+            unit++;
+        TRY(unit->spellings || digits == strlen(text));
+        total += amount * (double)(unit->spellings ? unit->scale : plain);
+        rest += strlen(name);
+    }
+    TRY(total >= 1 && total < 1e18);
+    *out = (uint64_t)total;
+    return true;
+}
+
+const char *value_path(const char *text, Anchors anchors) {
+    const char *in_home = text_is(text, "~") ? "" : text_after(text, "~/");
+    if (!text[0] || strlen(text) >= PATH_MAX)
+        error_set("a path must have 1 to %d bytes", PATH_MAX - 1);
+    else if (in_home)
+        return path_join(anchors.home, in_home + strspn(in_home, "/"));
+    else if (text[0] == '~' || text[0] == '$')
+        error_set("\"%s\": only ~/ is expanded; write the path in full", text);
+    else if (text[0] != '/' && !anchors.base)
+        error_set("\"%s\" is relative, and this run has no workspace for it to start at", text);
+    else
+        return text[0] == '/' ? text : path_join(anchors.base, text);
+    return NULL;
+}
+
+static bool refuse_url(const char *text) {
+    Url url;
+    if (!url_parse(strstr(text, "://") ? text : text_format("https://%s", text), &url))
+        return fail("this is no host: write a name such as example.com or example.com:8443");
+    bool web = url.port == 80 || url.port == 443;
+    return fail("a URL where a host belongs: write \"%s\"",
+                authority_text(url.host, web ? 0 : url.port));
+}
+
+static bool parse_host(const char *text, Item *item) {
+    if (strchr(text, '/') && !strstr(text, "://") && isdigit((unsigned char)path_name(text)[0]) &&
+        isdigit((unsigned char)text[0]))
+        return fail("\"%s\": address ranges are not supported; name each address", text);
+    if (strchr(text, '/'))
+        return refuse_url(text);
+    if (text_is(text, "*"))
+        return fail("\"*\" is no host: for any public address use --net public");
+    if (strpbrk(text, ", "))
+        return fail("\"%s\": give each host on its own", text);
+    const char *domain = text_after(text, "*.");
+    Bytes rest = bytes_of(domain ? domain : text);
+    bool any_port = text_ends_with(text, ":*");
+    rest.size -= any_port ? 2 : 0;
+    if (bytes_contain(rest, bytes_of("*")) || text[0] == '.')
+        return fail("\"%s\": a wildcard is written *.example.org", text);
+    const char *host;
+    uint16_t port;
+    if (!authority_parse(rest, &host, &port))
+        return fail_context("bad host \"%s\"", text);
+    if ((domain && host_is_address(host)) || (any_port && port))
+        return fail("bad host \"%s\": write HOST, *.DOMAIN, HOST:PORT or HOST:*", text);
+    item->text = domain ? text_format("*.%s", host) : host;
+    item->number = any_port ? PORT_ANY : port;
+    return true;
+}
+
+static bool is_made_of(const char *text, const char *characters) {
+    return text[0] && !text[strspn(text, characters)];
+}
+
+static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
+    const char *text = item->text;
+    switch (setting->type) {
+    case TYPE_SWITCH:
+        item->number = text_is(text, "true");
+        return true;
+    case TYPE_CHOICE:
+        return text_among(text, setting->choices) ||
+               fail("\"%s\" is not one of: %s", text,
+                    text_join(text_split(setting->choices, ' '), ", "));
+    case TYPE_NAME:
+        return (is_made_of(text, WORD_CHARACTERS ".-") && isalnum((unsigned char)text[0]) &&
+                strlen(text) <= 64) ||
+               fail("\"%s\" is no name: use up to 64 letters, digits, '.', '_' and '-'", text);
+    case TYPE_DURATION:
+        return parse_amount(text, time_units, 1000, &item->number) ||
+               fail("\"%s\" is no duration above zero: write 90s, 15m or 1h30m", text);
+    case TYPE_SIZE:
+        return parse_amount(text, size_units, 1, &item->number) ||
+               fail("\"%s\" is no size above zero: write 512M or 8G", text);
+    case TYPE_COUNT:
+        return (text_to_number(text, INT_MAX, &item->number) && item->number) ||
+               fail("\"%s\" is no whole number from 1 to %d", text, INT_MAX);
+    case TYPE_PATH:
+    case TYPE_GRANT:
+        TRY(item->text = value_path(text, anchors));
+        return !item->second || (item->second = value_path(item->second, anchors));
+    case TYPE_HOST:
+        return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
+    case TYPE_VARIABLE_GLOB:
+        return is_made_of(text, WORD_CHARACTERS "*") ||
+               fail("a variable's name has only letters, digits, '_' and the wildcard '*'");
+    case TYPE_VARIABLE:
+        return is_made_of(text, WORD_CHARACTERS) ||
+               fail("\"%s\": a variable's name has only letters, digits and '_'", text);
+    }
+    return fail("unknown type of setting");
+}
+
+bool value_add(Policy *policy, SettingId id, const char *text, const char *second,
+               const char *origin, Anchors anchors) {
+    Item item = {.text = text, .second = second, .origin = origin};
+    TRY(parse_value(&settings[id], &item, anchors));
+    PUSH(&policy->of[id], item);
+    return true;
+}
+
+const char *value_text(SettingId id, const Item *item) {
+    SettingType type = settings[id].type;
+    if (type == TYPE_GRANT && item->second)
+        return text_format("%s at %s", item->text, item->second);
+    if (type == TYPE_HOST && item->number == PORT_ANY)
+        return text_format(strchr(item->text, ':') ? "[%s]:*" : "%s:*", item->text);
+    return type == TYPE_HOST ? authority_text(item->text, (uint16_t)item->number) : item->text;
+}

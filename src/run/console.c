@@ -1,0 +1,107 @@
+#include "run/console.h"
+
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "base/path.h"
+#include "run/pump.h"
+#include "run/terminal.h"
+
+static Pump pumps[3];
+static int unread = -1; /* our copy of the pipe from which the command reads a file */
+
+static bool is_anonymous_pipe(int fd) {
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+}
+
+static bool is_same_file(int a, int b) {
+    struct stat first, second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool through_pipe(int stream, bool regular, int *inside) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot make a pipe");
+    *inside = ends[stream != 0];
+    if (stream == 0 && regular)
+        unread = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    pumps[stream] = stream == 0 ? (Pump){.from = 0, .to = ends[1], .closes = ends[1]}
+                                : (Pump){.from = ends[0], .to = stream, .closes = ends[0]};
+    return pump_start(&pumps[stream]);
+}
+
+static bool open_stream(int root, int stream, ConsoleFds *inside) {
+    int *fd = &inside->fds[stream];
+    struct stat info;
+    if (fstat(stream, &info) < 0 || (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3)))
+        return (*fd = open_beneath(root, "dev/null", O_RDWR, 0)) >= 0 &&
+               fcntl(*fd, F_SETFL, 0) == 0;
+    int same = isatty(stream)                      ? inside->fds[3]
+               : is_anonymous_pipe(stream)         ? stream
+               : stream == 2 && is_same_file(1, 2) ? inside->fds[1] /* which keeps their order */
+                                                   : -1;
+    if (same < 0)
+        return through_pipe(stream, S_ISREG(info.st_mode), fd);
+    return (*fd = fcntl(same, F_DUPFD_CLOEXEC, 0)) >= 0 || fail_errno("cannot copy a descriptor");
+}
+
+bool console_open(int root, bool passthrough, ConsoleFds *out) {
+    *out = (ConsoleFds){{-1, -1, -1, -1}, 3, false};
+    if (isatty(0) || isatty(1) || isatty(2)) {
+        TRY(terminal_open(root, passthrough, &out->fds[out->count++]));
+        /* In a pipeline, or in the background, the keys may be meant for another program. Then the
+         * command starts in the background of its own terminal, which tells when it wants them. */
+        out->foreground = isatty(0) && isatty(1) && terminal_is_in_front();
+        if (out->foreground)
+            terminal_take_keys();
+    }
+    for (int stream = 0; stream < 3; stream++)
+        TRY(open_stream(root, stream, out));
+    return true;
+}
+
+void console_handed_over(ConsoleFds *inside) {
+    for (size_t i = 0; i < inside->count; i++)
+        close_fd(&inside->fds[i]);
+}
+
+void console_close(void) {
+    pump_cancel(&pumps[0]);
+    int waiting = 0;
+    if (unread >= 0 && ioctl(unread, FIONREAD, &waiting) == 0) /* for whoever reads the file next */
+        lseek(0, -(off_t)((size_t)waiting + pumps[0].held), SEEK_CUR);
+    for (int stream = 1; stream < 3; stream++)
+        pump_drain(&pumps[stream]);
+    terminal_close();
+}
+
+bool console_has_terminal(void) {
+    return terminal_is_open();
+}
+
+bool console_take_keys(void) {
+    terminal_take_keys();
+    return terminal_is_in_front();
+}
+
+void console_suspend(void) {
+    sigset_t stop, before;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    terminal_release();
+    /* To the whole job, as the key would have gone. It takes effect once it is unblocked. */
+    kill(terminal_is_open() ? 0 : getpid(), SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, &before);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    terminal_refresh();
+}
+
+void console_refresh(void) {
+    terminal_refresh();
+}

@@ -1,0 +1,29 @@
+/* The command's standard streams. Only an anonymous pipe is handed in as it is. A terminal is
+ * replaced by the box's own, and anything else by a pipe: through /proc, a file could be opened
+ * again with other rights, and a socket could be connected elsewhere. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+typedef struct {
+    int fds[4]; /* stdin, stdout, stderr and, if there is one, the box's terminal */
+    size_t count;
+    bool foreground; /* the command gets the keys from the start */
+} ConsoleFds;
+
+/* Starts the threads that copy. `root` is the box's. */
+MUST_USE bool console_open(int root, bool passthrough, ConsoleFds *out);
+/* Closes our copies. */
+void console_handed_over(ConsoleFds *inside);
+/* Once the box has ended: passes on what is left, and leaves the terminal sane. */
+void console_close(void);
+
+bool console_has_terminal(void);
+/* From now on, what is typed goes to the box. False while hako is a background job. */
+bool console_take_keys(void);
+/* Stops hako's job, and returns when that is continued. */
+void console_suspend(void);
+/* After a resize, or a move to the foreground. */
+void console_refresh(void);

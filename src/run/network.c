@@ -1,0 +1,245 @@
+#include "run/network.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/loop.h"
+#include "base/map.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "box/helpers.h"
+#include "gateway/protocol.h"
+#include "policy/network.h"
+#include "policy/proxy.h"
+#include "run/summary.h"
+#include "run/traps.h"
+
+/* A command that lasts this long gets its gateway ahead of its first lookup. */
+enum { AHEAD_MS = 20, STOP_MS = 2000, TARGETS_MAX = 20000, HELD_MAX = 1024 };
+
+/* What is known of one "ADDRESS:PORT" inside. */
+typedef struct {
+    bool open;
+    char program[64]; /* the last to connect */
+} Target;
+
+static struct {
+    const Run *run;
+    enum { NOT_STARTED, RUNNING, GONE } state;
+    pid_t pid;
+    Watch channel, first_query[2];
+    Timer ahead;
+    Map targets;
+    uint64_t held[HELD_MAX]; /* calls that wait for the gateway */
+    size_t held_count;
+    bool ready;
+    char *failure;
+} gateway;
+
+static Target *target_of(const char *key) {
+    Target *target = map_get(&gateway.targets, key);
+    if (!target && gateway.targets.count == TARGETS_MAX)
+        map_free_all(&gateway.targets);
+    if (!target)
+        map_put(&gateway.targets, key, target = allocate(sizeof *target));
+    return target;
+}
+
+static void take_event(const Message *event) {
+    EventKind kind = (EventKind)message_number(event, EVENT_KIND);
+    if (kind == EVENT_CLOSED)
+        return;
+    const char *host = message_text(event, EVENT_HOST),
+               *request = message_text(event, EVENT_REQUEST);
+    uint16_t port = (uint16_t)message_number(event, EVENT_PORT);
+    const char *rule = text_shell_word(authority_text(host, port == 80 || port == 443 ? 0 : port));
+    Outcome outcome = (Outcome)message_number(event, EVENT_OUTCOME);
+    const Target *target = map_get(&gateway.targets, message_text(event, EVENT_DIALLED));
+    summary_add((Trouble){
+        .blocked = kind == EVENT_BLOCKED,
+        .subject = request[0] ? text_format("%s on %s", request, host) : authority_text(host, port),
+        .program = target && target->program[0] ? target->program : NULL,
+        .reason = message_text(event, EVENT_REASON),
+        .flags = outcome == REFUSED_UNNAMED   ? text_format("--allow %s", rule)
+                 : outcome == REFUSED_PRIVATE ? text_format("--allow-private %s", rule)
+                                              : NULL});
+}
+
+static void release_call(uint64_t token) {
+    for (size_t i = 0; i < gateway.held_count; i++)
+        if (gateway.held[i] == token) {
+            gateway.held[i] = gateway.held[--gateway.held_count];
+            traps_continue(token);
+            return;
+        }
+}
+
+static bool take_message(void) {
+    POOL_SCOPE;
+    AUTO_MESSAGE Message message = {0};
+    TRY(message_receive(gateway.channel.fd, &message));
+    if (message.type == GATEWAY_EVENT) {
+        take_event(&message);
+    } else if (message.type == GATEWAY_OPENED) {
+        target_of(message_text(&message, 1))->open = message_number(&message, 2);
+        release_call(message_number(&message, 0));
+    } else if (message.type == GATEWAY_READY) {
+        gateway.ready = true;
+    } else if (message.type == GATEWAY_FAILED && !gateway.failure) {
+        gateway.failure = duplicate(message_text(&message, 0));
+    }
+    return true;
+}
+
+static int end_gateway(void) {
+    watch_close(&gateway.channel);
+    gateway.state = GONE;
+    while (gateway.held_count)
+        release_call(gateway.held[0]);
+    kill(gateway.pid, SIGKILL);
+    return process_wait(gateway.pid);
+}
+
+static void note_loss(const char *cause) {
+    summary_note(
+        text_format("the gateway ended (%s), so the box had no network from then on", cause));
+}
+
+static void on_message(void *unused) {
+    (void)unused;
+    if (take_message())
+        return;
+    int status = end_gateway();
+    note_loss(gateway.failure ? gateway.failure
+              : status > 128  ? strsignal(status - 128)
+                              : "it crashed");
+}
+
+static bool spawn(void) {
+    const Box *box = &gateway.run->box;
+    const char *program = helper_path("hako-gateway");
+    int ends[2];
+    TRY(program && channel_make(ends));
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+#ifdef HAKO_SANITIZE
+    const int errors = 2;
+#else
+    const int errors = -1;
+#endif
+    const int fds[GATEWAY_FD_COUNT] = {-1,
+                                       -1,
+                                       errors,
+                                       theirs,
+                                       box->socket_channel,
+                                       box->sockets.routes,
+                                       box->sockets.dns_udp,
+                                       box->sockets.dns_tcp};
+    TRY(message_send(ours, GATEWAY_POLICY, policy_pack(&gateway.run->request->policy)));
+    /* The supervisor never waits to write, so the two cannot wait for each other. */
+    fcntl(ours, F_SETFL, O_NONBLOCK);
+    TRY(watch_start(&gateway.channel, ours, EPOLLIN, on_message, NULL));
+    ours = -1;
+    gateway.pid = process_start(&(Program){
+        program, TEXTS("hako-gateway"),
+        helper_environment(PROXY_VARIABLES " SSL_CERT_FILE SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
+        "/", fds, GATEWAY_FD_COUNT, .own_session = true});
+    return gateway.pid > 0;
+}
+
+static bool start_gateway(void) {
+    watch_stop(&gateway.first_query[0]);
+    watch_stop(&gateway.first_query[1]);
+    timer_stop(&gateway.ahead);
+    gateway.state = spawn() ? RUNNING : GONE;
+    if (gateway.state == GONE)
+        watch_close(&gateway.channel);
+    /* Without our copies, lookups fail at once if the gateway ends. */
+    const BoxSockets *sockets = &gateway.run->box.sockets;
+    close(sockets->dns_udp);
+    close(sockets->dns_tcp);
+    return gateway.state == RUNNING;
+}
+
+static void on_first_need(void *unused) {
+    (void)unused;
+    if (gateway.state == NOT_STARTED && !start_gateway())
+        note_loss(error_text());
+}
+
+static bool await_gateway(void) {
+    TRY(start_gateway());
+    while (!gateway.ready && message_waiting(gateway.channel.fd, 30000) && take_message())
+        continue;
+    return gateway.ready || fail("the gateway did not start: %s",
+                                 gateway.failure ? gateway.failure : "it ended or stalled");
+}
+
+/* Some doors are used without a lookup, and have to be open before the command starts. */
+static bool is_needed_first(const Policy *policy) {
+    Items grants = network_grants(policy);
+    EACH (rule, grants)
+        if (host_is_address(rule->text))
+            return true;
+    return false;
+}
+
+static bool can_reach_out(const Policy *policy) {
+    return policy_is(policy, NETWORK_MODE, "public") ||
+           (policy_is(policy, NETWORK_MODE, "allow") && network_grants(policy).count);
+}
+
+bool network_check_host(const Plan *plan) {
+    Proxies proxies;
+    return !plan->own_network ||
+           (helper_path("hako-gateway") &&
+            (!can_reach_out(&plan->request->policy) || proxies_read(&proxies)));
+}
+
+bool network_start(const Run *run) {
+    const Policy *policy = &run->request->policy;
+    gateway.run = run;
+    if (!run->plan.own_network)
+        return true;
+    if (is_needed_first(policy))
+        return await_gateway();
+    if (can_reach_out(policy))
+        timer_start(&gateway.ahead, AHEAD_MS, on_first_need, NULL);
+    return watch_start(&gateway.first_query[0], run->box.sockets.dns_udp, EPOLLIN, on_first_need,
+                       NULL) &&
+           watch_start(&gateway.first_query[1], run->box.sockets.dns_tcp, EPOLLIN, on_first_need,
+                       NULL);
+}
+
+void network_stop(void) {
+    if (gateway.state != RUNNING)
+        return;
+    shutdown(gateway.channel.fd, SHUT_WR);
+    while (message_waiting(gateway.channel.fd, STOP_MS) && take_message())
+        continue;
+    end_gateway();
+}
+
+static bool is_tcp(pid_t pid, int fd) {
+    char protocol[32] = "";
+    ssize_t size = getxattr(text_format("/proc/%d/fd/%d", pid, fd), "system.sockprotoname",
+                            protocol, sizeof protocol - 1);
+    return size < 0 || strstr(protocol, "TCP");
+}
+
+bool network_before_connect(uint64_t token, pid_t pid, int fd, Address address, uint16_t port) {
+    const char *text = address_text(address);
+    if (address_class(address) == ADDRESS_LOOPBACK || text_among(text, "0.0.0.0 ::") || !port)
+        return false;
+    Target *target = target_of(authority_text(text, port));
+    traps_program_name(pid, target->program, sizeof target->program);
+    if (target->open || text_is(text, RESOLVER_ADDRESS) || !is_tcp(pid, fd))
+        return false;
+    on_first_need(NULL);
+    TRY(gateway.state == RUNNING && gateway.held_count < HELD_MAX);
+    TRY(message_send(gateway.channel.fd, GATEWAY_OPEN,
+                     TEXTS(number_field(token), text, number_field(port))));
+    gateway.held[gateway.held_count++] = token;
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The supervisor's side of the gateway. The box's sockets exist from the start and queue what
+ * arrives, so the gateway's process can start when it is first needed. */
+#pragma once
+
+#include "run/run.h"
+
+/* Whether the gateway is installed, and can follow the host's proxy settings. */
+MUST_USE bool network_check_host(const Plan *plan);
+MUST_USE bool network_start(const Run *run);
+/* Takes the gateway's last reports, and ends it. */
+void network_stop(void);
+
+/* A program is about to connect. True if the gateway has to act first: traps_continue(token) is
+ * then called when it has. */
+bool network_before_connect(uint64_t token, pid_t pid, int fd, Address address, uint16_t port);

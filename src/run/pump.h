@@ -1,0 +1,27 @@
+/* A thread that copies one descriptor to another. The user's descriptors are shared with other
+ * programs, so they stay blocking, and a reader that stalls must not stall the supervisor. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/bytes.h"
+
+typedef struct {
+    int from, to;
+    int closes; /* our end of a pipe, closed when the copying ends; 0 for none */
+    /* Appends what to write instead of `input`. May be NULL. */
+    void (*filter)(Bytes input, Buffer *out);
+    bool keeps_reading; /* after `to` has failed */
+    size_t held;        /* read and not written, once it has ended */
+    int error;          /* of the write that failed */
+
+    pthread_t thread;
+    bool running;
+    int stop[2];
+} Pump;
+
+MUST_USE bool pump_start(Pump *pump);
+/* Both wait for the thread, and do nothing if there is none. */
+void pump_cancel(Pump *pump);
+/* First copies what can be read at once. */
+void pump_drain(Pump *pump);

@@ -1,0 +1,19 @@
+/* The supervisor: one run, from the plan to the exit status. It stays outside the box, and owns
+ * the terminal, the gateway, the limits and the summary. */
+#pragma once
+
+#include "box/launch.h"
+
+enum { STATUS_BLOCKED = 123, STATUS_LIMIT = 124, STATUS_FAILED = 125 };
+
+typedef struct {
+    const Request *request;
+    Plan plan;
+    Box box;
+    int status;
+} Run;
+
+/* Everything that explain shows and a run carries out. */
+MUST_USE bool run_plan(const Request *request, Plan *plan);
+/* True, with the exit status, if the command was started. A process has one run. */
+MUST_USE bool run_command(const Request *request, int *status);

@@ -1,0 +1,17 @@
+/* The box's own terminal, joined to the user's. While the box has the keys, the user's terminal is
+ * raw, so Ctrl-C and Ctrl-Z are bytes that the box's terminal acts on. */
+#pragma once
+
+#include "base/error.h"
+
+/* One of the standard streams must be a terminal. Gives the box's side of the new one. */
+MUST_USE bool terminal_open(int root, bool passthrough, int *inside);
+void terminal_close(void);
+bool terminal_is_open(void);
+/* Whether hako's job is the one that the user's terminal listens to. */
+bool terminal_is_in_front(void);
+
+void terminal_take_keys(void);
+/* Gives the keys back until the next refresh. */
+void terminal_release(void);
+void terminal_refresh(void);

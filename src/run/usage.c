@@ -1,0 +1,47 @@
+#include "run/usage.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/path.h"
+
+static uint64_t field(const char *content, const char *name) {
+    const char *found = strstr(content, text_format("\n%s:", name));
+    return found ? strtoull(found + strlen(name) + 2, NULL, 10) : 0;
+}
+
+/* Adds up the named fields of one file of every process. */
+static uint64_t total(int root, const char *file, Texts names) {
+    AUTO_CLOSE int proc = open_beneath(root, "proc", O_PATH | O_DIRECTORY, 0);
+    Texts entries = {0};
+    uint64_t sum = 0;
+    ignore(folder_list(proc, &entries));
+    EACH (entry, entries) {
+        POOL_SCOPE;
+        if (!isdigit((unsigned char)**entry) || text_is(*entry, "1"))
+            continue;
+        const char *content = file_text(proc, path_join(*entry, file));
+        EACH (name, names)
+            sum += content ? field(content, *name) : 0;
+    }
+    return sum;
+}
+
+uint64_t usage_tasks(int root) {
+    return total(root, "status", TEXTS("Threads"));
+}
+
+uint64_t usage_memory(int root, uint64_t enough) {
+    struct statfs temporary = {0}; /* every temporary folder is part of the root's file system */
+    fstatfs(root, &temporary);
+    uint64_t files = (temporary.f_blocks - temporary.f_bfree) * (uint64_t)temporary.f_bsize;
+    uint64_t rough = files + 1024 * total(root, "status", TEXTS("RssAnon", "RssShmem", "VmSwap"));
+    if (rough <= enough)
+        return rough;
+    /* A temporary file that is mapped is in both figures, so only the larger is certain. */
+    uint64_t shared = 1024 * total(root, "smaps_rollup", TEXTS("Pss_Shmem"));
+    return 1024 * total(root, "smaps_rollup", TEXTS("Pss_Anon", "SwapPss")) +
+           (shared > files ? shared : files);
+}
