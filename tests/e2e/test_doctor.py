@@ -37,7 +37,7 @@ def test_missing_landlock_is_reported_and_is_not_fatal(user):
 def test_apparmor_gets_the_narrowest_fix(world, user):
     result = user.run(*machine.restrict_with_apparmor(world), "hako", "doctor")
     assert result.status != 0
-    assert "AppArmor" in result.out and "apparmor_parser" in result.out
+    assert "AppArmor" in result.out and "doctor --install-apparmor" in result.out
     assert "sysctl" not in result.out
 
 

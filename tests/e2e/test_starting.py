@@ -21,7 +21,7 @@ def assert_refused(result, *words):
     ("network-namespaces", errno.EINVAL, "namespace"), ("mount", errno.EPERM, "mount"),
     ("mount_setattr", errno.ENOSYS, "hako"), ("pivot_root", errno.EPERM, "root"),
     ("seccomp", errno.EINVAL, "seccomp"), ("landlock_restrict_self", errno.EPERM, "landlock"),
-    ("no-new-privileges", errno.EINVAL, "privilege")])
+    ("no-new-privileges", errno.EINVAL, "cannot drop")])
 def test_a_missing_feature_stops_the_run(anyone, feature, error, word):
     assert_refused(anyone.run(*machine.without(feature, error), "hako", "echo", "started"), word)
 
@@ -37,7 +37,7 @@ def test_the_wall_stands_without_an_optional_feature(anyone, feature, error):
 
 def test_apparmor_is_named_with_the_command_that_mends_it(world, user):
     result = user.run(*machine.restrict_with_apparmor(world), "hako", "echo", "started")
-    assert_refused(result, "AppArmor", "apparmor_parser")
+    assert_refused(result, "AppArmor", "doctor --install-apparmor")
     assert "sysctl" not in result.err
 
 

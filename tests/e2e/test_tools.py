@@ -15,11 +15,10 @@ def script(text):
     return f"#!/bin/sh\n{text}\n"
 
 
-PRINTS_VERSION = script('cat "$(dirname "$(realpath "$0")")/../VERSION"')
-
-
-def package(folder):
-    return {f"{folder}/bin/tool": PRINTS_VERSION, f"{folder}/VERSION": VERSION}
+def package(folder, data="VERSION"):
+    """A program that needs another file of its installation."""
+    return {f"{folder}/bin/tool": script(f'cat "$(dirname "$(realpath "$0")")/../{data}"'),
+            f"{folder}/{data}": VERSION}
 
 
 # For each manager: its folder on PATH, its files ("-> " makes a link), and where it keeps
@@ -32,8 +31,8 @@ MANAGERS = {
     "mise": (".local/share/mise/shims", {
         ".local/share/mise/shims/tool": "-> ../../../bin/mise",
         ".local/bin/mise": script("exec ~/.local/share/mise/installs/tool/"
-                                  "$(sed -n 's/tool = //p' ~/.config/mise/config.toml)/bin/tool"),
-        ".config/mise/config.toml": "[tools]\ntool = 1\n",
+                                  "$(tr -dc 0-9 < ~/.config/mise/config.toml)/bin/tool"),
+        ".config/mise/config.toml": '[tools]\ntool = "1"\n',
         **package(".local/share/mise/installs/tool/1"),
     }, [".config/mise/age.txt"]),
     "asdf": (".asdf/shims", {
@@ -59,7 +58,7 @@ MANAGERS = {
     }, [".local/share/uv/credentials/credentials.toml", ".local/share/keyrings/login.keyring"]),
     "pipx": (".local/bin", {
         ".local/bin/tool": "-> ../share/pipx/venvs/tool/bin/tool",
-        **package(".local/share/pipx/venvs/tool"),
+        **package(".local/share/pipx/venvs/tool", "lib/python3.12/site-packages/tool.py"),
     }, [".local/share/python_keyring/keyring_pass.cfg"]),
     "rustup": (".cargo/bin", {
         ".cargo/bin/tool": "-> rustup",
@@ -68,16 +67,22 @@ MANAGERS = {
         ".rustup/settings.toml": 'default_toolchain = "stable"\n',
         **package(".rustup/toolchains/stable"),
     }, [".cargo/credentials.toml", ".cargo/credentials"]),
-    "go": ("sdk/go1.22/bin", package("sdk/go1.22"), [".netrc"]),
+    "go": ("sdk/go1.22/bin", {"sdk/go1.22/pkg/tool/compile": "", **package("sdk/go1.22")},
+           [".netrc"]),
     "go install": ("go/bin", {"go/bin/tool": script(f"echo {VERSION}")}, ["go/src/private/code"]),
     "sdkman": (".sdkman/candidates/java/current/bin", {
-        ".sdkman/candidates/java/current": "-> 21", **package(".sdkman/candidates/java/21"),
+        ".sdkman/candidates/java/current": "-> 21", ".sdkman/candidates/java/21/lib/jrt-fs.jar": "",
+        **package(".sdkman/candidates/java/21", "release"),
     }, [".m2/settings.xml"]),
+    "sdkman kotlin": (".sdkman/candidates/kotlin/current/bin", {
+        ".sdkman/candidates/kotlin/current": "-> 2",
+        **package(".sdkman/candidates/kotlin/2", "build.txt"),
+    }, [".gradle/gradle.properties"]),
     "bun": (".bun/bin", {
         ".bun/bin/tool": "-> ../install/global/node_modules/tool/bin/tool",
         **package(".bun/install/global/node_modules/tool"),
     }, [".bunfig.toml"]),
-    "conda": ("miniconda3/envs/work/bin", package("miniconda3/envs/work"),
+    "conda": ("miniconda3/envs/work/bin", package("miniconda3/envs/work", "conda-meta/history"),
               [".condarc", "miniconda3/.condarc", "miniconda3/envs/work/.condarc"]),
     "link chain": (".local/bin", {
         ".local/bin/tool": "-> ../../links/tool", "links/tool": "-> ../apps/current/bin/tool",
