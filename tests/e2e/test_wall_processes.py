@@ -66,6 +66,8 @@ def test_env_passes_and_sets_variables(user):
 
 
 def test_no_process_inside_shows_the_hosts_environment(world, anyone):
+    if not world.has_root:
+        pytest.skip("only root can read the environment of the box's pid 1")
     process = anyone.start("hako", "sleep", "600", env={"SECRET": DECOY})
     command, = wait_for(lambda: world.find("sleep", "600"))
     namespace = os.readlink(f"/proc/{command}/ns/pid")
