@@ -54,8 +54,9 @@ hako_layer(base Threads::Threads)
 hako_layer(format hako_base PkgConfig::JANSSON)
 hako_layer(policy hako_format)
 hako_layer(box hako_policy)
+hako_layer(workspace hako_box)
 hako_layer(gateway hako_box)
-hako_layer(run hako_box)
+hako_layer(run hako_workspace)
 hako_layer(cli hako_run)
 
 # The build folder has the layout of an installation, since hako finds its parts by relative path.

@@ -135,6 +135,19 @@ static bool make_link(const BoxRoot *box, const Mount *link) {
            fail_errno("cannot make the link");
 }
 
+/* By descriptor, so that no character of a path is read as a separator of options. */
+static int overlay_tree(const Mount *mount) {
+    AUTO_CLOSE int lower = open_beneath(AT_FDCWD, mount->source, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int layer = open_beneath(AT_FDCWD, mount->layer, O_PATH | O_DIRECTORY, 0);
+    if (lower < 0 || layer < 0)
+        return -1;
+    return new_file_system("overlay",
+                           TEXTS(text_format("lowerdir=%s", fd_path(lower)),
+                                 text_format("upperdir=%s/upper", fd_path(layer)),
+                                 text_format("workdir=%s/work", fd_path(layer)), "userxattr"),
+                           SEALED);
+}
+
 static int make_tree(const BoxRoot *box, const Mount *mount) {
     switch (mount->kind) {
     case MOUNT_PROC:
@@ -142,6 +155,8 @@ static int make_tree(const BoxRoot *box, const Mount *mount) {
     case MOUNT_PTS:
         return new_file_system("devpts", TEXTS("ptmxmode=0666", "mode=0600"),
                                MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    case MOUNT_OVERLAY:
+        return overlay_tree(mount);
     case MOUNT_TEMP:
     case MOUNT_FILE:
         return stash_tree(box, mount, mount->kind == MOUNT_TEMP);

@@ -5,13 +5,14 @@
 #include "policy/layers.h"
 
 typedef enum {
-    MOUNT_SHARE, /* the host's `source` */
-    MOUNT_HOME,  /* the kept private home, stored at `source` */
-    MOUNT_TEMP,  /* an empty private folder in memory */
-    MOUNT_PROC,  /* the box's own processes */
-    MOUNT_PTS,   /* the box's own terminals */
-    MOUNT_LINK,  /* a symbolic link to `source`; no mount */
-    MOUNT_FILE,  /* a read-only file that holds `content` */
+    MOUNT_SHARE,   /* the host's `source` */
+    MOUNT_HOME,    /* the kept private home, stored at `source` */
+    MOUNT_OVERLAY, /* `source`, with changes going to upper/ in `layer`, which also has work/ */
+    MOUNT_TEMP,    /* an empty private folder in memory */
+    MOUNT_PROC,    /* the box's own processes */
+    MOUNT_PTS,     /* the box's own terminals */
+    MOUNT_LINK,    /* a symbolic link to `source`; no mount */
+    MOUNT_FILE,    /* a read-only file that holds `content` */
     /* These cover what is at the target already, and do nothing if nothing is there. */
     MOUNT_MASK,   /* reads as `content`, or as an empty folder */
     MOUNT_DENY,   /* cannot be opened */
@@ -23,6 +24,7 @@ typedef struct {
     MountKind kind;
     const char *target; /* inside; no link leads to it */
     const char *source;
+    const char *layer;
     Bytes content;
     bool writable;
     bool device;

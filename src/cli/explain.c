@@ -14,7 +14,8 @@ static bool explain_path(const Plan *plan, const char *given, bool json) {
     const char *real = path_resolve_partly(path, NULL);
     const Mount *mount = plan_mount_at(plan, real);
     bool own = mount && (mount->kind == MOUNT_HOME || mount->kind == MOUNT_TEMP);
-    bool allowed = mount && (mount->kind == MOUNT_SHARE || mount->kind == MOUNT_FREEZE);
+    bool allowed = mount && (mount->kind == MOUNT_SHARE || mount->kind == MOUNT_OVERLAY ||
+                             mount->kind == MOUNT_FREEZE);
     const char *access = mount && !own ? explain_access(mount) : "hidden";
     const char *reason =
         !mount ? "nothing shares it"

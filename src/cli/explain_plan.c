@@ -9,10 +9,10 @@ static const SettingId limit_ids[] = {LIMITS_TIME, LIMITS_MEMORY, LIMITS_PROCESS
 
 const char *explain_access(const Mount *mount) {
     static const char *const words[] = {
-        [MOUNT_HOME] = "private", [MOUNT_TEMP] = "private", [MOUNT_PROC] = "private",
-        [MOUNT_PTS] = "private",  [MOUNT_LINK] = "link",    [MOUNT_FILE] = "generated",
-        [MOUNT_MASK] = "masked",  [MOUNT_DENY] = "denied",  [MOUNT_FREEZE] = "read-only",
-        [MOUNT_PIN] = "pinned"};
+        [MOUNT_HOME] = "private",     [MOUNT_OVERLAY] = "reviewed", [MOUNT_TEMP] = "private",
+        [MOUNT_PROC] = "private",     [MOUNT_PTS] = "private",      [MOUNT_LINK] = "link",
+        [MOUNT_FILE] = "generated",   [MOUNT_MASK] = "masked",      [MOUNT_DENY] = "denied",
+        [MOUNT_FREEZE] = "read-only", [MOUNT_PIN] = "pinned"};
     if (mount->kind != MOUNT_SHARE)
         return words[mount->kind];
     return mount->device ? "device" : mount->writable ? "writable" : "read-only";

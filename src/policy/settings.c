@@ -1,16 +1,35 @@
 #include "policy/settings.h"
 
 const Setting settings[SETTING_COUNT] = {
-    [FILES_MODE] = {"files.mode", TYPE_CHOICE, .choices = "direct read-only",
-                    .flags = {{"--direct", .value = "direct"},
-                              {"--read-only", .value = "read-only"}},
-                    .help = "whether the command changes the workspace"},
+    [FILES_MODE] =
+        {"files.mode", TYPE_CHOICE, .choices = "direct review read-only",
+         .flags = {{"--direct", .value = "direct"},
+                   {"--review", .value = "review"},
+                   {"--read-only", .value = "read-only"}},
+         .help =
+             "the command changes the workspace, has its changes held for review, or cannot write"},
     [FILES_READ] = {"files.read", TYPE_GRANT, .list = true,
                     .flags = {{"--ro", "PATH"}, {"--ro-at", "PATH INSIDE"}},
                     .help = "share a file or folder, read-only"},
     [FILES_WRITE] = {"files.write", TYPE_GRANT, .list = true,
                      .flags = {{"--rw", "PATH"}, {"--rw-at", "PATH INSIDE"}},
                      .help = "share a file or folder, writable"},
+    [FILES_MASK] = {"files.mask", TYPE_GLOB, .list = true, .effect = TIGHTENS,
+                    .flags = {{"--mask", "GLOB"}}, .help = "make matching files read as empty"},
+    [FILES_DENY] = {"files.deny", TYPE_GLOB, .list = true, .effect = TIGHTENS,
+                    .flags = {{"--deny-path", "GLOB"}},
+                    .help = "make matching files impossible to open"},
+    [FILES_GUARD] = {"files.guard", TYPE_GLOB, .list = true, .effect = TIGHTENS,
+                     .flags = {{"--guard", "GLOB"}},
+                     .help = "keep the host's copy of matching files from changing"},
+    [FILES_UNMASK] = {"files.unmask", TYPE_GLOB, .list = true, .flags = {{"--unmask", "GLOB"}},
+                      .help = "make an exception to the masks"},
+    [FILES_UNGUARD] = {"files.unguard", TYPE_GLOB, .list = true, .flags = {{"--unguard", "GLOB"}},
+                       .help = "make an exception to the guards"},
+    [FILES_CHECKPOINT] =
+        {"files.checkpoint", TYPE_SWITCH,
+         .flags = {{"--checkpoint", .value = "true"}, {"--no-checkpoint", .value = "false"}},
+         .help = "save the workspace before a direct run, for hako diff and hako undo"},
     [FILES_HOME] = {"files.home", TYPE_CHOICE, .choices = "kept fresh",
                     .flags = {{"--fresh-home", .value = "fresh"}},
                     .help = "keep the private home for the next run, or start with an empty one"},
@@ -54,6 +73,7 @@ const Setting settings[SETTING_COUNT] = {
                     .help = "read one more policy file"},
     [RUN_PROFILE] = {NULL, TYPE_NAME, .flags = {{"--profile", "NAME"}},
                      .help = "use this profile instead of the command's own; none for no profile"},
+    [RUN_NAME] = {NULL, TYPE_NAME, .flags = {{"--name", "NAME"}}, .help = "name the run"},
     [RUN_FAIL_ON_BLOCK] = {NULL, TYPE_SWITCH, .flags = {{"--fail-on-block", .value = "true"}},
                            .help =
                                "exit with 123 if the command succeeded but something was blocked"},

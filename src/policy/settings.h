@@ -8,6 +8,12 @@ typedef enum {
     FILES_MODE,
     FILES_READ,
     FILES_WRITE,
+    FILES_MASK,
+    FILES_DENY,
+    FILES_GUARD,
+    FILES_UNMASK,
+    FILES_UNGUARD,
+    FILES_CHECKPOINT,
     FILES_HOME,
     ENV_PASS,
     ENV_SET,
@@ -24,6 +30,7 @@ typedef enum {
     RUN_NO_WORKSPACE,
     RUN_POLICY,
     RUN_PROFILE,
+    RUN_NAME,
     RUN_FAIL_ON_BLOCK,
     RUN_QUIET,
     SETTING_COUNT,
@@ -38,6 +45,7 @@ typedef enum {
     TYPE_COUNT,    /* number */
     TYPE_PATH,     /* text: absolute */
     TYPE_GRANT,    /* text: absolute, on the host; second: where it is inside, if elsewhere */
+    TYPE_GLOB,     /* text: as written; second: as an absolute pattern, if it has a base */
     TYPE_HOST,     /* text: a canonical host or "*.domain"; number: a port, PORT_WEB or PORT_ANY */
     TYPE_VARIABLE_GLOB,
     TYPE_VARIABLE, /* text: the name; second: the value */

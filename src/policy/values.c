@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "format/glob.h"
 #include "format/host.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -101,6 +102,21 @@ static bool parse_host(const char *text, Item *item) {
     return true;
 }
 
+/* One with a slash inside is made absolute here, where its starting point is known. */
+static bool parse_glob(Item *item, Anchors anchors) {
+    const char *text = item->text, *sign = text[0] == '!' ? "!" : "", *rest = text + strlen(sign);
+    Glob glob;
+    TRY(glob_parse(text, &glob));
+    if (!glob.anchored || rest[0] == '/' || text_after(rest, "**/") ||
+        !(anchors.base || rest[0] == '~'))
+        return true;
+    Anchors quoted = {glob_quote(anchors.home), anchors.base ? glob_quote(anchors.base) : NULL};
+    const char *path = value_path(rest, quoted);
+    TRY(path);
+    item->second = text_format("%s%s%s", sign, path_clean(path), glob.folders_only ? "/" : "");
+    return glob_parse(item->second, &glob);
+}
+
 static bool is_made_of(const char *text, const char *characters) {
     return text[0] && !text[strspn(text, characters)];
 }
@@ -132,6 +148,8 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
     case TYPE_GRANT:
         TRY(item->text = value_path(text, anchors));
         return !item->second || (item->second = value_path(item->second, anchors));
+    case TYPE_GLOB:
+        return parse_glob(item, anchors) || fail_context("bad pattern \"%s\"", text);
     case TYPE_HOST:
         return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
     case TYPE_VARIABLE_GLOB:

@@ -1,0 +1,19 @@
+/* Changes to a tree, whatever holds them: a guard, a review, or the time since a checkpoint. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* One state of one path. */
+typedef struct {
+    mode_t mode; /* type and permissions; 0 if the path is absent */
+    const char
+        *file; /* the real path of a file (or link) with that content; open it with open_beneath */
+} Version;
+
+typedef struct {
+    const char *path; /* relative to the workspace */
+    Version before, after;
+} Change;
+typedef LIST(Change) Changes;

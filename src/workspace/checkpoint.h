@@ -1,0 +1,15 @@
+/* Checkpoints: the workspace as it was before a direct run, and as the run left it. */
+#pragma once
+
+#include "box/plan.h"
+#include "workspace/changes.h"
+#include "workspace/runs.h"
+
+/* Before the box is built. */
+MUST_USE bool checkpoint_begin(const Plan *plan, const RunRecord *run);
+/* After the box has ended, and what it planted has been moved out. Adds lines for the summary. */
+MUST_USE bool checkpoint_end(const Plan *plan, const RunRecord *run, Texts *lines);
+
+/* What the run changed in the work tree. Fails, saying why, if it has no checkpoint. */
+MUST_USE bool checkpoint_changes(const Place *place, const RunRecord *run, Changes *out);
+bool checkpoint_exists(const Place *place, const RunRecord *run);

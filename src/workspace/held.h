@@ -1,0 +1,31 @@
+/* Held changes: what a box wrote to guarded paths, kept in the state folder until it is applied or
+ * discarded. The store of a shared folder has two trees: `tree`, which boxes see in place of a
+ * guarded folder, and `base`, what the host had. A path is held while the two differ. */
+#pragma once
+
+#include "policy/place.h"
+#include "workspace/changes.h"
+
+typedef struct {
+    const char *top;   /* the shared folder */
+    const char *store; /* it may not exist */
+} Held;
+
+Held held_of(const Place *place, const char *top);
+
+/* Files and links only, sorted by path. `before` is what the host had when the change was made. */
+MUST_USE bool held_list(Held held, Changes *out);
+/* Forgets one change, after it was applied or to discard it. */
+MUST_USE bool held_forget(Held held, const char *path);
+
+/* Brings the box's copy of a guarded folder up to date with the host, but for what is held, and
+ * gives its real path. The entries named in `passed` (space-separated) are left out. */
+MUST_USE const char *held_shadow(Held held, const char *path, const char *passed);
+/* Moves a file or tree out of the shared folder, and holds it. */
+MUST_USE bool held_take(Held held, const char *path);
+/* Puts `content` in the place of a file of the shared folder, and holds what was there. */
+MUST_USE bool held_swap(Held held, const char *path, Bytes content);
+/* Moves what a box made at an unguarded `path` of its copy into the shared folder. */
+MUST_USE bool held_release(Held held, const char *path);
+/* The guarded folders that have a copy. */
+Texts held_folders(Held held);

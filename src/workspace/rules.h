@@ -1,0 +1,43 @@
+/* Which paths are masked, denied or guarded: the built-in patterns and the policy's. */
+#pragma once
+
+#include "format/glob.h"
+#include "policy/layers.h"
+
+enum { BUILT_IN_MASK_DEPTH = 4 }; /* folders between a shared folder and the file */
+
+typedef struct {
+    Glob glob;
+    const char *text, *origin;
+    bool built_in;
+} Rule;
+typedef LIST(Rule) RuleList;
+
+typedef struct {
+    RuleList masks, denies, guards, unmasks, unguards;
+    const char *workspace; /* may be NULL */
+} Rules;
+
+/* A path to judge. */
+typedef struct {
+    const char *top;  /* the shared folder */
+    const char *path; /* relative to it */
+    bool folder;
+} Candidate;
+
+void rules_make(const Request *request, Rules *out);
+/* The last rule of the list that matches the path itself, or NULL. */
+const Rule *rules_match(const Rules *rules, RuleList list, Candidate candidate);
+/* The same, for the path or a folder above it. */
+const Rule *rules_cover(const Rules *rules, RuleList list, Candidate candidate);
+/* Whether a pattern of the policy could match something below this folder. */
+bool rules_reach_below(const Rules *rules, Candidate folder);
+/* Whether some pattern matches this name, wherever it stands. */
+bool rules_know_name(const Rules *rules, const char *name);
+
+/* Whether the host runs this path of the workspace unasked, by its name or by lying in a git
+ * folder's hooks, config or pointer files. */
+bool rules_guard(const Rules *rules, const char *path);
+/* The entries of a guarded folder that do not run, space-separated. */
+const char *rules_passed_in(const char *path);
+bool rules_is_dependency_folder(const char *name);
