@@ -1,0 +1,28 @@
+/* Running git outside the box. It gets an empty environment, no global or system config, no hooks,
+ * no fsmonitor, no network and no search for a repository. It does read the config in `dir`: never
+ * name a folder whose config a box could have written. */
+#pragma once
+
+#include "box/plan.h"
+
+typedef struct {
+    const char *program;
+    const char *dir;       /* the git folder; NULL for none */
+    const char *work_tree; /* also where git starts; may be NULL */
+    Texts variables;       /* further "NAME=VALUE" */
+} Git;
+
+/* Finds a git that no box could have written; the other members are zeroed. `plan` may be NULL. */
+MUST_USE bool git_find(const Place *place, const Plan *plan, Git *out);
+
+/* The exit status, or -1 if git could not be run; any but 0 records git's message. `out`, which
+ * may be NULL, gets what it printed, terminated, in the pool. */
+MUST_USE int git_status(const Git *git, Texts words, Bytes input, Bytes *out);
+/* Whether that status is 0. */
+MUST_USE bool git_run(const Git *git, Texts words, Bytes input, Bytes *out);
+/* The first line that it prints ("" if none), or NULL if it fails. */
+MUST_USE const char *git_line(const Git *git, Texts words);
+/* Like git_status, from and to descriptors; -1 is /dev/null. */
+MUST_USE int git_stream(const Git *git, Texts words, int input, int output);
+
+#define NO_INPUT ((Bytes){0})
