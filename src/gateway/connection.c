@@ -87,6 +87,12 @@ bool connection_serves(const Connection *connection, const char *name) {
             network_judge(gateway_policy, name, to->port).outcome == ALLOWED);
 }
 
+bool connections_delivered(void) {
+    for (const Connection *each = connections; each; each = each->next)
+        TRY(each->server.shut);
+    return true;
+}
+
 void connections_close_all(void) {
     while (connections)
         connection_close(connections, false);

@@ -42,6 +42,8 @@ void connection_limit(Connection *connection, int64_t ms);
 Step connection_refuse(Connection *connection, const char *reason);
 /* Whether the client may ask this server for that name, in TLS or in HTTP. */
 bool connection_serves(const Connection *connection, const char *name);
+/* Whether each client's bytes, and their end, have been passed on. */
+bool connections_delivered(void);
 void connections_close_all(void);
 
 /* The stages, in their order. */

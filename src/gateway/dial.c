@@ -173,10 +173,10 @@ static Step hear_proxy(Dial *dial) {
         return STEP_WAIT;
     if (parsed != PARSE_DONE)
         return give_up(dial, "its answer is not HTTP");
+    bool login = reply.status == 401 || reply.status == 407;
     if (reply.status / 100 != 2)
-        return give_up(
-            dial, text_format("it answered %u%s", reply.status,
-                              reply.status == 407 ? "; check the password in HTTPS_PROXY" : ""));
+        return give_up(dial, text_format("it answered %u%s", reply.status,
+                                         login ? "; check the password in HTTPS_PROXY" : ""));
     buffer_drop(&server->in, server->in.size - rest.size);
     return arrive(dial->connection);
 }

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/io.h"
 #include "base/message.h"
 #include "gateway/confine.h"
 #include "gateway/connection.h"
@@ -9,6 +10,12 @@
 #include "gateway/doors.h"
 #include "gateway/resolver.h"
 #include "gateway/responder.h"
+
+enum { DELIVERY_MS = 1000, DELIVERY_CHECK_MS = 1 };
+
+static Watch channel;
+static Timer delivery;
+static int64_t delivery_ends;
 
 static void open_for_program(const Message *message) {
     Address address;
@@ -20,11 +27,26 @@ static void open_for_program(const Message *message) {
         TEXTS(message_text(message, 0), authority_text(text, port), number_field(open))));
 }
 
+/* A program may send its last bytes and exit before the server has even been dialled. */
+static void await_delivery(void *unused) {
+    (void)unused;
+    if (connections_delivered() || now_ms() >= delivery_ends)
+        loop_stop();
+    else
+        timer_start(&delivery, DELIVERY_CHECK_MS, await_delivery, NULL);
+}
+
+static void begin_to_stop(void) {
+    watch_stop(&channel);
+    delivery_ends = now_ms() + DELIVERY_MS;
+    timer_start(&delivery, 0, await_delivery, NULL);
+}
+
 static void on_message(void *unused) {
     (void)unused;
     AUTO_MESSAGE Message message = {0};
     if (!message_receive(GATEWAY_CHANNEL, &message))
-        loop_stop();
+        begin_to_stop();
     else if (message.type == GATEWAY_OPEN)
         open_for_program(&message);
 }
@@ -37,7 +59,6 @@ static bool receive_policy(void) {
 }
 
 static bool serve(void) {
-    static Watch channel;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -10,7 +10,8 @@
 #include "format/tls_hello.h"
 #include "gateway/connection.h"
 
-enum { TLS_HANDSHAKE = 22, FIRST_LINE_MAX = 32768 };
+enum { TLS_CHANGE_CIPHER = 20, TLS_HANDSHAKE = 22, TLS_MAJOR = 3, TLS_CLIENT_HELLO = 1 };
+enum { TLS_TELLING_BYTES = 6, FIRST_LINE_MAX = 32768 };
 
 typedef struct {
     size_t passed; /* of the client's bytes, which stay in its buffer until this stage ends */
@@ -39,6 +40,19 @@ static Step check_hello(Connection *connection, Bytes seen) {
     return pass_on(connection);
 }
 
+/* Some servers overlook a wrong version, or skip an alert before the hello. Other protocols start
+ * with a length that happens to equal a record's type. */
+static Step check_record(Connection *connection, Bytes seen) {
+    if (seen.size < TLS_TELLING_BYTES)
+        return connection->client.ended ? pass_on(connection) : STEP_WAIT;
+    const uint8_t *head = seen.data;
+    unsigned size = (unsigned)head[3] << 8 | head[4];
+    bool plausible = head[0] == TLS_HANDSHAKE
+                         ? head[5] == TLS_CLIENT_HELLO
+                         : size == (head[0] == TLS_CHANGE_CIPHER ? 1 : 2) && head[5] == 1;
+    return head[1] == TLS_MAJOR || plausible ? check_hello(connection, seen) : pass_on(connection);
+}
+
 static bool begins_like_request(Bytes line) {
     static const char *const starts[] = {"GET /",   "HEAD /",   "POST /",   "PUT /",
                                          "PATCH /", "DELETE /", "OPTIONS /"};
@@ -49,7 +63,11 @@ static bool begins_like_request(Bytes line) {
     return false;
 }
 
+/* An HTTP/0.9 request has no version, and can still name a host. */
 static bool names_http(Bytes line) {
+    if (line.size > 3 && bytes_is_nocase(bytes_at(line.data, 3), "GET") &&
+        bytes_contain(line, bytes_of("://")))
+        return true;
     for (size_t i = 0; i + 5 <= line.size; i++)
         if (bytes_is_nocase(bytes_at(line.data + i, 5), "HTTP/"))
             return true;
@@ -106,8 +124,8 @@ static Step sniff_step(Connection *connection) {
     moved |= stream_flush(server);
     moved |= stream_relay(server, client);
     Bytes seen = buffer_bytes(&client->in);
-    Step step = seen.size && seen.data[0] == TLS_HANDSHAKE ? check_hello(connection, seen)
-                                                           : check_first_line(connection, seen);
+    bool record = seen.size && seen.data[0] >= TLS_CHANGE_CIPHER && seen.data[0] <= TLS_HANDSHAKE;
+    Step step = record ? check_record(connection, seen) : check_first_line(connection, seen);
     if (step != STEP_WAIT)
         return step;
     return moved ? STEP_AGAIN : server->broken || client->broken ? STEP_ABORT : STEP_WAIT;
