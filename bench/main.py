@@ -1,0 +1,33 @@
+"""Runs the named measurements, or all of them, each in a clean sealed world."""
+
+import contextlib
+import importlib
+import sys
+from typing import Callable
+
+import network
+import start
+from measure import Comparison, World
+
+MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
+    "start": start.start_to_exit,
+    "download": network.download,
+    "connections": network.connections,
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := [name for name in names if name not in MEASUREMENTS]:
+        print(f"bench/run: {unknown[0]} is none of {', '.join(MEASUREMENTS)}", file=sys.stderr)
+        return 2
+    status = 0
+    for name in names or MEASUREMENTS:
+        with contextlib.closing(importlib.import_module("world").World()) as world:
+            comparison = MEASUREMENTS[name](world)
+        print(comparison, flush=True)
+        status |= not comparison.met
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

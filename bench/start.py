@@ -1,0 +1,33 @@
+"""How long a box takes to build and take down."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from measure import Comparison, World
+
+ROUNDS = 300
+
+
+def bubblewrap(home: str, project: str) -> list[str]:
+    """The arguments that agents typically give it."""
+    command = ["/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--new-session",
+               "--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc"]
+    for folder in filter(os.path.exists, ["/bin", "/sbin", "/lib", "/lib64"]):
+        command += (["--symlink", os.readlink(folder), folder] if os.path.islink(folder)
+                    else ["--ro-bind", folder, folder])
+    return command + ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", home,
+                      "--bind", project, project, "--chdir", project]
+
+
+def start_to_exit(world: World) -> Comparison:
+    user = world.user
+    commands = [["/usr/local/bin/hako", "--allow", "example.com", "--", "true"],
+                [*bubblewrap(str(user.home), str(user.project)), "--", "true"]]
+    stopwatch = Path(__file__).with_name("stopwatch.py")
+    for module in (stopwatch, stopwatch.with_name("measure.py")):  # the tree may be root's alone
+        user.write(f"~/bench/{module.name}", module.read_text())
+    hako, peer = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"), ROUNDS,
+                                     json.dumps(commands), timeout=300).ok())
+    return Comparison("start to exit", "ms", hako, "bubblewrap", peer, 1.25, higher_is_better=False)
