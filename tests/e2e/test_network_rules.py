@@ -199,3 +199,13 @@ def test_an_allowed_host_that_fails_is_not_called_blocked(user):
 def test_fail_on_block(world, user, flags, ending, status):
     world.site("example.com")
     assert user.box(f"{CURL} https://example.com; exit {ending}", *flags).status == status
+
+
+def test_in_a_nested_hako_both_policies_hold(world, user):
+    names = ["both.example.com", "outer.example.com", "inner.example.com"]
+    sites = [world.site(name) for name in names]
+    result = user.hako("--nested", "--allow", names[0], "--allow", names[1],
+                       "hako", "--fresh-home", "--allow", names[0], "--allow", names[2],
+                       "curl", "-s", *[f"https://{name}" for name in names])
+    assert result.out == "hello from both.example.com\n", result.err
+    assert [len(site.connections) for site in sites] == [1, 0, 0]
