@@ -77,8 +77,13 @@ bool file_read(int dir, const char *path, size_t limit, Bytes *out) {
 }
 
 const char *file_text(int dir, const char *path) {
-    Bytes content;
-    return file_read(dir, path, 4 << 20, &content) ? (const char *)content.data : NULL;
+    AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_BUFFER Buffer content = {0};
+    ssize_t size = -1;
+    while (fd >= 0 && content.size < 4 << 20 &&
+           (size = read(fd, buffer_reserve(&content, 4096), 4096)) > 0)
+        content.size += (size_t)size;
+    return size == 0 ? buffer_text(&content) : NULL;
 }
 
 bool file_write(int dir, const char *path, Bytes content, mode_t mode) {

@@ -26,7 +26,7 @@ MUST_USE bool read_all(int fd, size_t limit, Buffer *out);
 
 /* The content, terminated, in the pool. It does not wait on a FIFO that has no writer. */
 MUST_USE bool file_read(int dir, const char *path, size_t limit, Bytes *out);
-/* The content of a small file, or NULL. */
+/* The content of a small file, or NULL. Records no message. */
 const char *file_text(int dir, const char *path);
 /* Writes in place, creating the file if need be. */
 MUST_USE bool file_write(int dir, const char *path, Bytes content, mode_t mode);

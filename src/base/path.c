@@ -109,6 +109,12 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode) {
     return fd;
 }
 
+int open_in_root(int root, const char *path, int flags) {
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC),
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
 bool stat_beneath(int dir, const char *path, struct stat *out) {
     AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
     return fd >= 0 && fstat(fd, out) == 0;

@@ -12,6 +12,13 @@ uint64_t signals_ignored(void);
 /* Those of the host's variables that the space-separated `names` list, as "NAME=VALUE". */
 Texts helper_environment(const char *names);
 
+/* hako's helpers have no stderr, unless a sanitizer needs it for its reports. */
+#ifdef HAKO_SANITIZE
+enum { HELPER_STDERR = 2 };
+#else
+enum { HELPER_STDERR = -1 };
+#endif
+
 typedef struct {
     const char *program; /* a path; PATH is not searched */
     Texts words;         /* argv */

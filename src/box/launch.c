@@ -52,9 +52,10 @@ static bool drop_privileges(void) {
     bool good = prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) == 0;
     for (int capability = 0; good && prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
-    return (good && errno == EINVAL && syscall(SYS_capset, &header, none) == 0 &&
-            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) ||
-           fail_errno("cannot drop the capabilities");
+    if (!good || errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
+        return fail_errno("cannot drop the capabilities");
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
+           fail_errno("cannot drop the right to new privileges");
 }
 
 /* Returns only on failure. The exec leaves nothing of the supervisor's memory in the box. */
@@ -71,7 +72,9 @@ static bool become_init(Launch *launch) {
     TRY(message_send_fds(launch->channel, INIT_BUILT, NO_FIELDS,
                          (int[]){root.root, root.stash, listener}, listener >= 0 ? 3 : 2));
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    TRY(keep_only_fds((int[]){null, null, null, launch->channel, launch->socket_channel}, 5));
+    TRY(keep_only_fds((int[]){null, null, HELPER_STDERR < 0 ? null : HELPER_STDERR, launch->channel,
+                              launch->socket_channel},
+                      5));
     launch->channel = INIT_CHANNEL;
     execve(INIT_INSIDE, (char *[]){"hako-init", NULL}, (char **)helper_environment("").at);
     return fail_errno("cannot run hako-init");
@@ -82,17 +85,14 @@ static bool prepare_state(const Plan *plan) {
         if (mount->kind == MOUNT_HOME)
             TRY(folder_make(mount->source));
         /* It can be hidden only if it exists, and the box must not be the one that makes it. */
-        if (mount->kind == MOUNT_SHARE && mount->writable &&
-            path_below(plan->request->place.config, mount->source))
+        if (mount->kind == MOUNT_SHARE && path_below(plan->request->place.config, mount->source))
             TRY(folder_make(plan->request->place.config));
     }
     return writable_record(plan);
 }
 
 bool box_launch(const Plan *plan, Box *out) {
-    if (!prepare_state(plan))
-        return fail_mend("hako keeps its state in %s; set XDG_STATE_HOME to move it",
-                         plan->request->place.state);
+    TRY(prepare_state(plan));
     int ends[2], socket_ends[2];
     TRY(channel_make(ends) && channel_make(socket_ends));
     Launch launch = {plan, geteuid(), getegid(), ends[1], socket_ends[1]};

@@ -39,7 +39,7 @@ static int copy_tree(int dir, const char *name, uint64_t attributes) {
                      attributes);
 }
 
-static int host_tree(const Mount *mount) {
+int mounts_host_tree(const Mount *mount) {
     uint64_t attributes =
         (mount->device ? MOUNT_ATTR_NOSUID : SEALED) | (mount->writable ? 0 : MOUNT_ATTR_RDONLY);
     if (mount->tree > 0)
@@ -48,13 +48,17 @@ static int host_tree(const Mount *mount) {
     return source < 0 ? -1 : copy_tree(source, "", attributes);
 }
 
+static const char *unique_name(void) {
+    static unsigned count;
+    return text_format("%d-%lld-%u", getpid(), (long long)now_ms(), count++);
+}
+
 /* Makes a file or folder in the stash, and gives a mount of it. */
 static int stash_tree(const BoxRoot *box, const Mount *mount, bool folder) {
-    static unsigned count;
+
     bool shared = !mount->writable && !mount->content.size; /* blank ones are all alike */
     mode_t mode = mount->kind == MOUNT_DENY ? 0 : !folder ? 0444 : !mount->writable ? 0555 : 0700;
-    const char *name =
-        shared ? text_format("blank-%d-%o", folder, mode) : text_format("%d-%u", getpid(), count++);
+    const char *name = shared ? text_format("blank-%d-%o", folder, mode) : unique_name();
     bool made = folder ? mkdirat(box->stash, name, mode) == 0 || errno == EEXIST
                        : file_write(box->stash, name, mount->content, mode);
     if (made && folder && text_among(mount->target, "/tmp /var/tmp /dev/shm"))
@@ -76,14 +80,26 @@ static bool is_folder(int fd) {
     return fstat(fd, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+/* A folder that is a mount point anywhere in the namespace cannot be renamed. This makes it one in
+ * the stash: a mount at its visible place would fail renames into and out of it with EXDEV. */
+static bool pin(const BoxRoot *box, int folder) {
+    AUTO_CLOSE int place = make_beneath(box->stash, unique_name(), 0700);
+    AUTO_CLOSE int view = sys_open_tree(folder, "", OPEN_TREE_CLONE | AT_RECURSIVE | AT_EMPTY_PATH);
+    AUTO_CLOSE int lid = sys_open_tree(place, "", OPEN_TREE_CLONE | AT_EMPTY_PATH);
+    return (view >= 0 && lid >= 0 ? attach(view, place) && attach(lid, view)
+                                  : fail_errno("cannot copy the mount"));
+}
+
 bool mounts_cover(const BoxRoot *box, const Mount *mount) {
     AUTO_CLOSE int target = open_beneath(box->root, mount->target + 1, O_PATH | O_NOFOLLOW, 0);
     if (target < 0) /* what is gone, or lies below a folder that is closed, needs no cover */
         return errno == ENOENT || errno == ENOTDIR;
-    AUTO_CLOSE int tree = mount->kind == MOUNT_FREEZE ? copy_tree(target, "", MOUNT_ATTR_RDONLY)
-                          : mount->kind == MOUNT_PIN  ? copy_tree(target, "", MOUNT_ATTR_NOSUID)
-                                                      : stash_tree(box, mount, is_folder(target));
-    return attach(tree, target);
+    if (mount->kind == MOUNT_PIN)
+        return pin(box, target);
+    AUTO_CLOSE int tree = mount->tree > 0               ? mount->tree
+                          : mount->kind == MOUNT_FREEZE ? copy_tree(target, "", MOUNT_ATTR_RDONLY)
+                                                        : stash_tree(box, mount, is_folder(target));
+    return attach(tree, target) || errno == ENOENT;
 }
 
 /* Mount points are made only in the box's own folders, never in one of the host's. */
@@ -161,13 +177,17 @@ static int make_tree(const BoxRoot *box, const Mount *mount) {
     case MOUNT_FILE:
         return stash_tree(box, mount, mount->kind == MOUNT_TEMP);
     default:
-        return host_tree(mount);
+        return mounts_host_tree(mount);
     }
 }
 
 static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
     if (mount->kind >= MOUNT_MASK)
         return mounts_cover(box, mount);
+    if (mount->kind == MOUNT_SHADOW) {
+        Mount ready = *mount;
+        return (ready.tree = mounts_host_tree(mount)) >= 0 && mounts_cover(box, &ready);
+    }
     bool own = may_create(plan, mount);
     if (mount->kind == MOUNT_LINK)
         return !own || make_link(box, mount);

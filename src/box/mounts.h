@@ -11,5 +11,7 @@ typedef struct {
 
 /* Builds the box's root and moves into it. */
 MUST_USE bool mounts_enter(const Plan *plan, BoxRoot *out);
-/* Adds one of the covering kinds to a box that is running. */
+/* A mount of the host's `source` that is not attached anywhere yet. */
+MUST_USE int mounts_host_tree(const Mount *mount);
+/* Lays one of the covering kinds, or a mount whose tree is ready, over what is at its target. */
 MUST_USE bool mounts_cover(const BoxRoot *box, const Mount *mount);

@@ -6,6 +6,7 @@
 #include "box/helpers.h"
 #include "box/landlock.h"
 #include "box/plan_parts.h"
+#include "box/writable.h"
 #include "policy/network.h"
 
 static void plan_home(Plan *plan) {
@@ -22,7 +23,7 @@ static void plan_home(Plan *plan) {
     PUSH(&plan->mounts, home);
 }
 
-static bool check_shareable(const Plan *plan, const char *real) {
+bool plan_check_shareable(const Plan *plan, const char *real) {
     const Place *place = &plan->request->place;
     if (text_is(real, "/") || text_is(real, "/dev") || path_below(real, "/proc") ||
         path_below(real, "/dev/pts"))
@@ -38,12 +39,8 @@ static bool plan_workspace(Plan *plan) {
     const char *top = request->place.workspace;
     if (!top)
         return true;
-    if (text_among(top, "/tmp /var/tmp /run /etc /usr /var /dev/shm") || path_below(top, "/sys")) {
-        error_set("%s cannot be a workspace: other programs keep their files and sockets there",
-                  top);
-        return fail_mend("change to a project's folder, or use --workspace DIR or --no-workspace");
-    }
-    TRY(check_shareable(plan, top));
+
+    TRY(plan_check_shareable(plan, top));
     PUSH(&plan->mounts, (Mount){MOUNT_SHARE, top, top, .granted = true, .why = "the workspace",
                                 .writable = !policy_is(&request->policy, FILES_MODE, "read-only")});
     const Item *given = policy_item(&request->policy, RUN_WORKSPACE);
@@ -54,9 +51,9 @@ static bool plan_grant(Plan *plan, const Item *grant, bool writable) {
     const char *real = plan_follow(plan, grant->text);
     if (!real && errno == ENOENT)
         return fail("%s does not exist: make it, or leave it out", grant->text);
-    TRY(real && check_shareable(plan, real));
+    TRY(real && plan_check_shareable(plan, real));
     const char *target = grant->second ? path_resolve_partly(grant->second, NULL) : real;
-    if (grant->second && (!check_shareable(plan, target) || path_below(INIT_INSIDE, target)))
+    if (grant->second && (!plan_check_shareable(plan, target) || path_below(INIT_INSIDE, target)))
         return fail("nothing can be put at %s: choose another place inside", target);
     struct stat info;
     bool device = stat(real, &info) == 0 && S_ISCHR(info.st_mode);
@@ -103,7 +100,7 @@ static void plan_tmpdir(Plan *plan) {
     const char *spelled = getenv("TMPDIR");
     const char *real =
         spelled && spelled[0] == '/' && folder_exists(spelled) ? plan_follow(plan, spelled) : NULL;
-    if (!real || path_below(plan->request->place.home, real) || !check_shareable(plan, real))
+    if (!real || path_below(plan->request->place.home, real) || !plan_check_shareable(plan, real))
         return;
     const Mount *there = plan_mount_at(plan, real);
     if (there && there->granted && !there->writable)
@@ -111,6 +108,19 @@ static void plan_tmpdir(Plan *plan) {
     if (!there || !(there->granted || text_is(there->target, real)))
         PUSH(&plan->mounts, (Mount){MOUNT_TEMP, real, .writable = true, .why = "TMPDIR"});
     plan_set(plan, "TMPDIR", spelled, "as on the host");
+}
+
+/* A link cannot be hidden, so a box that could replace one could bring a policy of its own. */
+static bool check_own_links(const Plan *plan) {
+    const Place *place = &plan->request->place;
+    EACH (link, place->own_links)
+        EACH (mount, plan->mounts)
+            if (mount->kind == MOUNT_SHARE && mount->writable &&
+                path_below(link->path, mount->source) && !path_below(place->home, mount->source))
+                return fail(
+                    "%s cannot be shared writable: the link %s in it leads to hako's own folder",
+                    mount->source, link->path);
+    return true;
 }
 
 /* A box that could change hako, its policy or its state would choose its own next box. */
@@ -122,8 +132,11 @@ static bool plan_own_files(Plan *plan) {
     plan_cover(plan, MOUNT_MASK, place->state, "hako's state");
     plan_cover(plan, MOUNT_FREEZE, own_program(), "hako itself");
     plan_cover(plan, MOUNT_FREEZE, path_parent(init), "hako itself");
+    TRY(check_own_links(plan));
     EACH (file, plan->request->files) {
-        const char *real = path_resolve(*file, NULL);
+        Links links = {0};
+        const char *real = path_resolve(*file, &links);
+        TRY(writable_check_links(plan, *file, links));
         if (real)
             plan_cover(plan, MOUNT_FREEZE, real, "a policy file");
     }

@@ -8,6 +8,7 @@ typedef enum {
     MOUNT_SHARE,   /* the host's `source` */
     MOUNT_HOME,    /* the kept private home, stored at `source` */
     MOUNT_OVERLAY, /* `source`, with changes going to upper/ in `layer`, which also has work/ */
+    MOUNT_SHADOW,  /* the copy at `source` of a guarded folder, which collects held changes */
     MOUNT_TEMP,    /* an empty private folder in memory */
     MOUNT_PROC,    /* the box's own processes */
     MOUNT_PTS,     /* the box's own terminals */
@@ -45,9 +46,10 @@ typedef struct {
     const char *folder; /* where the command starts */
     bool own_network;
     bool nested;
-    int landlock_abi; /* 0 if the kernel has none */
-    Texts warnings;   /* shown by every run */
-    Texts notes;      /* shown by explain */
+    bool traps_creating; /* the supervisor hears of each call that can create a file */
+    int landlock_abi;    /* 0 if the kernel has none */
+    Texts warnings;      /* shown by every run */
+    Texts notes;         /* shown by explain */
 } Plan;
 
 #define INIT_INSIDE "/run/hako/init"
@@ -55,6 +57,9 @@ typedef struct {
 /* Other layers may add mounts between the two. */
 MUST_USE bool plan_begin(const Request *request, Plan *plan);
 void plan_finish(Plan *plan);
+
+/* Fails for what no box can be given. */
+MUST_USE bool plan_check_shareable(const Plan *plan, const char *real);
 
 /* The mount that decides what is at a path inside; NULL for the bare root. */
 const Mount *plan_mount_at(const Plan *plan, const char *inside);

@@ -82,10 +82,16 @@ const char *plan_offer(Plan *plan, const char *path, const char *why) {
     return real;
 }
 
+static int hides(const Mount *mount) {
+    return mount->kind == MOUNT_DENY ? 2 : mount->kind == MOUNT_MASK;
+}
+
 static int compare_mounts(const void *a, const void *b) {
     const Mount *left = *(const Mount *const *)a, *right = *(const Mount *const *)b;
     int order = strcmp(left->target, right->target);
-    return order ? order : left < right ? -1 : 1; /* at one target, the later lies on top */
+    /* At one target the later lies on top, but nothing lies on a mask or a deny. */
+    order = order ? order : hides(left) - hides(right);
+    return order ? order : left < right ? -1 : 1;
 }
 
 void plan_finish(Plan *plan) {
@@ -97,7 +103,9 @@ void plan_finish(Plan *plan) {
     Mounts sorted = {0};
     EACH (mount, order) {
         bool taken = sorted.count && text_is(sorted.at[sorted.count - 1].target, (*mount)->target);
-        if (!taken || (*mount)->kind != MOUNT_PIN) /* any mount pins its target */
+        if (taken && sorted.at[sorted.count - 1].kind == MOUNT_PIN) /* any mount pins its target */
+            sorted.at[sorted.count - 1] = **mount;
+        else if (!taken || (*mount)->kind != MOUNT_PIN)
             PUSH(&sorted, **mount);
     }
     plan->mounts = sorted;

@@ -10,7 +10,7 @@
 #include "format/toml.h"
 
 #define SHIM_PARTS "bin libexec shims versions version plugins completions pyenv.d rbenv.d nodenv.d"
-#define PREFIX_PARTS "bin sbin lib lib64 libexec include share boot conf pyvenv.cfg"
+#define PREFIX_PARTS "bin sbin lib lib64 libexec include share boot pyvenv.cfg"
 
 /* Version managers, whose programs on PATH lead elsewhere in their folder. */
 static const struct {
@@ -99,9 +99,9 @@ static bool offer_manager(Plan *plan, const char *real) {
 
 static void offer_program(Plan *plan, const char *path, int depth);
 
-/* conda, Go and a JDK use all of their folder. */
+/* conda, Go, a JDK and what sdkman installs use all of their folder. */
 static bool is_whole_toolchain(const char *prefix) {
-    return file_exists(path_join(prefix, "conda-meta")) ||
+    return strstr(prefix, "sdkman/candidates/") || file_exists(path_join(prefix, "conda-meta")) ||
            file_exists(path_join(prefix, "pkg/tool")) ||
            file_exists(path_join(prefix, "lib/jrt-fs.jar"));
 }
@@ -118,6 +118,8 @@ static void offer_prefix(Plan *plan, const char *prefix, int depth) {
     } else {
         offer_parts(plan, prefix, text_split(PREFIX_PARTS, ' '));
     }
+    if (file_exists(path_join(prefix, "bin/m2.conf"))) /* Maven; other programs keep keys there */
+        plan_offer(plan, path_join(prefix, "conf"), WHY);
     mask_credentials(plan, prefix);
     if (file_exists(path_join(prefix, "pyvenv.cfg")))
         offer_program(plan, path_join(prefix, "bin/python"), depth + 1);

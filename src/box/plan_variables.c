@@ -1,6 +1,7 @@
 /* The box's environment: a short allowlist, and what the policy adds. */
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "box/plan_parts.h"
 
@@ -76,6 +77,10 @@ void plan_variables(Plan *plan) {
         if (take_until(&value, '=', &name))
             pass_variable(plan, bytes_text(name), bytes_text(value));
     }
+    EACH (item, plan->request->policy.of[ENV_PASS])
+        if (!strchr(item->text, '*') && !getenv(item->text))
+            PUSH(&plan->notes,
+                 text_format("%s (%s) is not set here: is it exported?", item->text, item->origin));
     EACH (item, plan->request->policy.of[ENV_SET])
         plan_set(plan, item->text, item->second, item->origin);
     plan_set(plan, "HAKO", "1", "tells programs that they are in a box");

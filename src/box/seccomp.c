@@ -349,6 +349,53 @@ ACTION(trap_internet, LOAD_ARGUMENT(2), SKIP_IF_EQUAL(sizeof(struct sockaddr_in)
        SKIP_IF_EQUAL(sizeof(struct sockaddr_in6), 2),
        SKIP_IF_EQUAL(sizeof(struct sockaddr_storage), 1), ALLOW, RETURN(SECCOMP_RET_USER_NOTIF));
 
+ACTION(trap, RETURN(SECCOMP_RET_USER_NOTIF));
+ACTION(trap_openat, LOAD_ARGUMENT(2), SKIP_IF_ANY(O_CREAT, 1), ALLOW,
+       RETURN(SECCOMP_RET_USER_NOTIF));
+#ifdef __x86_64__
+ACTION(trap_open, LOAD_ARGUMENT(1), SKIP_IF_ANY(O_CREAT, 1), ALLOW, RETURN(SECCOMP_RET_USER_NOTIF));
+#endif
+
+static const CreatingCall creating_calls[] = {
+    {SYS_openat, {0, 1}},
+    {SYS_openat2, {0, 1}},
+    {SYS_mkdirat, {0, 1}},
+    {SYS_mknodat, {0, 1}},
+    {SYS_symlinkat, {1, 2}},
+    {SYS_linkat, {2, 3}},
+    {SYS_renameat, {2, 3}, true, {0, 1}},
+    {SYS_renameat2, {2, 3}, true, {0, 1}},
+#ifdef __x86_64__
+    {SYS_open, {-1, 0}},
+    {SYS_creat, {-1, 0}},
+    {SYS_mkdir, {-1, 0}},
+    {SYS_mknod, {-1, 0}},
+    {SYS_symlink, {-1, 1}},
+    {SYS_link, {-1, 1}},
+    {SYS_rename, {-1, 1}, true, {-1, 0}},
+#endif
+};
+
+const CreatingCall *seccomp_creating_call(long number) {
+    for (size_t i = 0; i < COUNT(creating_calls); i++)
+        if (creating_calls[i].number == number)
+            return &creating_calls[i];
+    return NULL;
+}
+
+static void add_traps(Filter *filter, const Plan *plan) {
+    if (plan->own_network)
+        filter->of[SYS_connect] = &trap_internet;
+    if (!plan->traps_creating)
+        return;
+    for (size_t i = 0; i < COUNT(creating_calls); i++)
+        filter->of[creating_calls[i].number] = &trap;
+    filter->of[SYS_openat] = &trap_openat;
+#ifdef __x86_64__
+    filter->of[SYS_open] = &trap_open;
+#endif
+}
+
 static void add_rules(Filter *filter, bool nested) {
     filter_allow(filter, ordinary, COUNT(ordinary));
     for (size_t i = 0; i < COUNT(for_sandboxes); i++)
@@ -365,9 +412,9 @@ bool seccomp_enter_box(const Plan *plan, int *listener) {
     Filter plain = {0};
     add_rules(&plain, plan->nested);
     *listener = -1;
-    if (plan->own_network) {
+    if (plan->own_network || plan->traps_creating) {
         Filter trapping = plain;
-        trapping.of[SYS_connect] = &trap_internet;
+        add_traps(&trapping, plan);
         if (filter_install(&trapping, listener))
             return true;
         TRY(errno == EBUSY);

@@ -6,3 +6,18 @@
 /* Installs the allow list. `listener` receives the trapped calls; it is -1 if nothing is trapped,
  * or if an outer sandbox holds the one listener that a process tree can have. */
 MUST_USE bool seccomp_enter_box(const Plan *plan, int *listener);
+
+/* Which arguments of a call hold a path, and the folder that it starts at (-1: the current one). */
+typedef struct {
+    signed char dir, path;
+} PathArguments;
+
+typedef struct {
+    short number;
+    PathArguments to;
+    bool renames;
+    PathArguments from;
+} CreatingCall;
+
+/* NULL unless the call can give a file a new name. */
+const CreatingCall *seccomp_creating_call(long number);

@@ -6,7 +6,9 @@
 
 /* Each gets the words after its name. False is reported by main, with status 125. */
 typedef bool Subcommand(Texts words, int *status);
-MUST_USE Subcommand cli_run, cli_explain, cli_doctor, cli_init, cli_trust, cli_help, cli_version;
+MUST_USE Subcommand cli_run, cli_run_short, cli_explain, cli_doctor, cli_init, cli_trust, cli_help,
+    cli_version;
+MUST_USE Subcommand cli_undo, cli_gc;
 
 typedef struct {
     const char *name;

@@ -53,14 +53,13 @@ static bool install_apparmor(const char *profile) {
 /* Builds a real box with nothing shared, and ends it before anything runs. */
 static bool try_box(bool *has_listener) {
     Request *request = NEW(Request);
-    Plan plan;
-    Box box;
+    Run *run = NEW(Run);
     request->command = TEXTS("true");
     TRY(place_find_user(&request->place));
     TRY(value_add(&request->policy, FILES_HOME, "fresh", NULL, "doctor", (Anchors){0}));
-    TRY(run_plan(request, &plan) && box_launch(&plan, &box) && box_await(&box));
-    *has_listener = box.listener >= 0;
-    box_end(&box);
+    TRY(run_plan(request, run) && box_launch(&run->plan, &run->box) && box_await(&run->box));
+    *has_listener = run->box.listener >= 0;
+    box_end(&run->box);
     return true;
 }
 

@@ -7,21 +7,37 @@
 #include "policy/network.h"
 #include "run/run.h"
 
+static bool shows_the_host(const Mount *mount) {
+    return mount && (mount->kind == MOUNT_SHARE || mount->kind == MOUNT_OVERLAY ||
+                     mount->kind == MOUNT_SHADOW || mount->kind == MOUNT_FREEZE);
+}
+
+/* A system file that only its owner may read is closed even to root. */
+static bool is_closed_by_mode(const Mount *mount, const char *real) {
+    struct stat info;
+    return stat(real, &info) == 0 &&
+           (access(real, R_OK) < 0 || (mount->tree > 0 && !(info.st_mode & S_IROTH)));
+}
+
 static bool explain_path(const Plan *plan, const char *given, bool json) {
     const Place *place = &plan->request->place;
     const char *path = value_path(given, (Anchors){place->home, place->folder});
     TRY(path);
     const char *real = path_resolve_partly(path, NULL);
     const Mount *mount = plan_mount_at(plan, real);
-    bool own = mount && (mount->kind == MOUNT_HOME || mount->kind == MOUNT_TEMP);
-    bool allowed = mount && (mount->kind == MOUNT_SHARE || mount->kind == MOUNT_OVERLAY ||
-                             mount->kind == MOUNT_FREEZE);
-    const char *access = mount && !own ? explain_access(mount) : "hidden";
+    Texts elsewhere = plan_places_of(plan, real);
+    if (!shows_the_host(mount) && elsewhere.count)
+        mount = plan_mount_at(plan, elsewhere.at[0]);
+    bool unshared = !mount || mount->kind == MOUNT_HOME || mount->kind == MOUNT_TEMP;
+    bool closed = shows_the_host(mount) && is_closed_by_mode(mount, real),
+         allowed = shows_the_host(mount) && !closed;
+    const char *access = unshared ? "hidden" : closed ? "denied" : explain_access(mount);
     const char *reason =
-        !mount ? "nothing shares it"
-        : own  ? text_format("nothing shares it; inside, %s is the box's own (%s)",
-                             place_short(place, mount->target), mount->why)
-               : text_format("%s (%s)", place_short(place, mount->target), mount->why);
+        unshared ? "nothing shares it"
+        : closed ? "its mode does not let the box read it"
+                 : text_format("%s (%s)", place_short(place, mount->target), mount->why);
+    if (allowed && elsewhere.count && !texts_have(elsewhere, real))
+        reason = text_format("at %s (%s)", elsewhere.at[0], mount->why);
     if (json) {
         json_print(json_pack("{so sb sb sb ss so}", "path", json_text(real), "allowed", allowed,
                              "read", allowed, "write", allowed && mount->writable, "access", access,
@@ -29,7 +45,7 @@ static bool explain_path(const Plan *plan, const char *given, bool json) {
         return true;
     }
     cli_print("%s is %s: %s", real, access, reason);
-    if (!mount || own)
+    if (unshared && plan_check_shareable(plan, real))
         cli_print("to share it: hako --ro %s, or --rw", text_shell_word(real));
     return true;
 }
@@ -59,20 +75,20 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
 
 bool cli_explain(Texts words, int *status) {
     const char *json = NULL, *path = NULL, *url = NULL;
-    Request request;
-    Plan plan;
+    static Request request;
+    static Run run;
     TRY(cli_request(
         words,
         (Option[]){{"--json", NULL, &json}, {"--path", "PATH", &path}, {"--url", "URL", &url}, {0}},
         &request));
     if (path && url)
         return fail("give --path or --url, not both");
-    TRY(run_plan(&request, &plan));
+    TRY(run_plan(&request, &run));
     *status = 0;
     if (path)
-        return explain_path(&plan, path, json);
+        return explain_path(&run.plan, path, json);
     if (url)
-        return explain_url(&plan, url, json);
-    explain_plan(&plan, json);
+        return explain_url(&run.plan, url, json);
+    explain_plan(&run.plan, json);
     return true;
 }

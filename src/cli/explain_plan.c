@@ -9,19 +9,21 @@ static const SettingId limit_ids[] = {LIMITS_TIME, LIMITS_MEMORY, LIMITS_PROCESS
 
 const char *explain_access(const Mount *mount) {
     static const char *const words[] = {
-        [MOUNT_HOME] = "private",     [MOUNT_OVERLAY] = "reviewed", [MOUNT_TEMP] = "private",
-        [MOUNT_PROC] = "private",     [MOUNT_PTS] = "private",      [MOUNT_LINK] = "link",
-        [MOUNT_FILE] = "generated",   [MOUNT_MASK] = "masked",      [MOUNT_DENY] = "denied",
-        [MOUNT_FREEZE] = "read-only", [MOUNT_PIN] = "pinned"};
+        [MOUNT_HOME] = "private", [MOUNT_SHADOW] = "held",      [MOUNT_OVERLAY] = "reviewed",
+        [MOUNT_TEMP] = "private", [MOUNT_PROC] = "private",     [MOUNT_PTS] = "private",
+        [MOUNT_LINK] = "link",    [MOUNT_FILE] = "generated",   [MOUNT_MASK] = "masked",
+        [MOUNT_DENY] = "denied",  [MOUNT_FREEZE] = "read-only", [MOUNT_PIN] = "pinned"};
     if (mount->kind != MOUNT_SHARE)
         return words[mount->kind];
     return mount->device ? "device" : mount->writable ? "writable" : "read-only";
 }
 
 static const char *trust_word(const Request *request) {
-    return request->trust == TRUST_GIVEN     ? "trusted"
-           : request->trust == TRUST_CHANGED ? "changed"
-                                             : "untrusted";
+    static const char *const words[] = {[TRUST_NEVER] = "untrusted",
+                                        [TRUST_CHANGED] = "changed",
+                                        [TRUST_GIVEN] = "trusted",
+                                        [TRUST_NO_FILE] = "none"};
+    return words[request->trust];
 }
 
 static void heading(const char *title) {
@@ -35,7 +37,8 @@ static void print_files(const Plan *plan) {
     const Mount *end = plan->mounts.at + plan->mounts.count;
     heading("Files (nothing else of the host is there)");
     for (const Mount *first = plan->mounts.at, *next; first < end; first = next) {
-        bool elsewhere = first->source && !text_is(first->source, first->target);
+        bool elsewhere =
+            first->kind != MOUNT_SHADOW && first->source && !text_is(first->source, first->target);
         const char *folder = path_parent(first->target);
         Texts names = {0};
         for (next = first;
@@ -48,7 +51,7 @@ static void print_files(const Plan *plan) {
         const char *shown = names.count == 1
                                 ? first->target
                                 : path_join(folder, text_format("{%s}", text_join(names, ",")));
-        if (first->kind != MOUNT_LINK)
+        if (first->kind != MOUNT_LINK && first->kind != MOUNT_PIN)
             cli_print("  %-10s %s%s  (%s)", explain_access(first), place_short(place, shown),
                       elsewhere ? text_format(", from %s", place_short(place, first->source)) : "",
                       first->why);
@@ -127,7 +130,7 @@ static void print_words(const Plan *plan) {
     print_network(plan);
     print_variables(plan);
     print_wall(plan);
-    if (request->trust != TRUST_GIVEN) {
+    if (request->trust < TRUST_GIVEN) {
         heading(text_format("Left out, because " PROJECT_POLICY
                             " is not trusted%s (see hako trust)",
                             request->trust == TRUST_CHANGED ? " since it changed" : ""));

@@ -14,6 +14,9 @@ const Command commands[] = {
     {"init", cli_init, "[--yes]", "write a policy file for this workspace"},
     {"trust", cli_trust, "[--yes | --revoke | --json]",
      "accept the workspace's .hako.toml as it is now"},
+    {"undo", cli_undo, "[RUN] [--yes | --dry-run] [--json]",
+     "take back what a run with a checkpoint changed in the workspace"},
+    {"gc", cli_gc, "[--all [--yes]] [--json]", "remove old checkpoints and run records"},
     {"help", cli_help, "[SUBCOMMAND]", "show this help"},
     {"version", cli_version, "", "show hako's version"},
     {.name = "import"},
@@ -31,8 +34,6 @@ const Command commands[] = {
     {.name = "diff"},
     {.name = "apply"},
     {.name = "discard"},
-    {.name = "undo"},
-    {.name = "gc"},
     {.name = "secret"},
     {.name = "profile"},
     {.name = "completion"},
@@ -41,8 +42,7 @@ const Command commands[] = {
 
 static bool dispatch(const char *const *words, int *status) {
     const char *first = words[0] ? words[0] : "";
-    if (text_among(first, "--help -h"))
-        return cli_help((Texts){0}, status);
+
     if (text_among(first, "--version -V"))
         return cli_version((Texts){0}, status);
     for (const Command *command = commands; command->name; command++) {
@@ -51,11 +51,11 @@ static bool dispatch(const char *const *words, int *status) {
         if (!command->run)
             return fail("\"%s\" is reserved for hako itself; to run the program: hako -- %s", first,
                         first);
-        if (words[1] && text_among(words[1], "--help -h"))
-            return cli_help(TEXTS(first), status);
-        return command->run(texts_of(words + 1), status);
+        return command->run(texts_of(words + 1), status) ||
+               (flags_help_asked && cli_help(TEXTS(first), status));
     }
-    return cli_run(texts_of(words), status);
+    return cli_run_short(texts_of(words), status) ||
+           (flags_help_asked && cli_help((Texts){0}, status));
 }
 
 /* Otherwise the first files that hako opens would be taken for the standard streams. */

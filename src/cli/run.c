@@ -12,6 +12,10 @@ static bool check_trust(const Request *request) {
                   " has changed since you trusted it, and there is no terminal to tell you on");
         return fail_mend("to see the change and accept it: hako trust");
     }
+    if (request->trust == TRUST_NO_FILE && request->place.workspace &&
+        trust_copy(&request->place).size)
+        notice("the " PROJECT_POLICY " that you trusted is gone, and its rules with it (hako trust "
+                                     "--revoke ends this notice)");
     if (request->trust == TRUST_CHANGED || withheld.count) {
         notice(PROJECT_POLICY " %s, so it only tightens the box%s",
                request->trust == TRUST_CHANGED ? "has changed since you trusted it"
@@ -22,11 +26,22 @@ static bool check_trust(const Request *request) {
     return true;
 }
 
+static Request asked;
+
 bool cli_run(Texts words, int *status) {
-    static Request request;
-    const char *help = NULL;
-    bool loaded = cli_request(words, (Option[]){{"--help", NULL, &help}, {0}}, &request);
-    if (help)
-        return cli_help((Texts){0}, status);
-    return loaded && check_trust(&request) && run_command(&request, status);
+    return cli_request(words, NULL, &asked) && check_trust(&asked) && run_command(&asked, status);
+}
+
+/* Without `run` or `--`, a reserved word after the options is a slip, and not a program's name. */
+bool cli_run_short(Texts words, int *status) {
+    TRY(cli_request(words, NULL, &asked));
+    const char *name = asked.command.at[0];
+    size_t before = words.count - asked.command.count;
+    for (const Command *command = commands; command->name; command++)
+        if (text_is(name, command->name) && before && before < words.count &&
+            !text_is(words.at[before - 1], "--"))
+            return fail(
+                "\"%s\" is one of hako's own words: write hako %s OPTIONS, or hako OPTIONS -- %s",
+                name, name, name);
+    return check_trust(&asked) && run_command(&asked, status);
 }

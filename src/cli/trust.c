@@ -4,18 +4,33 @@
 #include "policy/file.h"
 
 /* What the file would do beyond tightening, a line each. */
+static bool only_narrows(SettingId id, const Item *item) {
+    return settings[id].effect != NEEDS_TRUST ||
+           (settings[id].type == TYPE_CHOICE &&
+            text_among(item->text, "read-only review off fresh"));
+}
+
 static Texts loosenings(const Policy *layer) {
-    Policy tightening = {0}, rest = {0};
     Texts lines = {0};
-    trust_divide(layer, &tightening, &rest);
     for (SettingId id = 0; id < SETTING_COUNT; id++)
-        EACH (item, settings[id].effect == LOWERS ? layer->of[id] : rest.of[id]) {
-            const char *value = settings[id].type == TYPE_VARIABLE
-                                    ? text_format("%s=%s", item->text, item->second)
-                                    : value_text(id, item);
-            PUSH(&lines, text_format("%s: %s (%s)", settings[id].key, value, settings[id].help));
+        EACH (item, layer->of[id]) {
+            Item shown = *item;
+            if (settings[id].type == TYPE_GRANT)
+                shown.text = path_resolve_partly(item->text, NULL);
+            if (!only_narrows(id, item))
+                PUSH(&lines, text_format("%s: %s", settings[id].key,
+                                         settings[id].type == TYPE_VARIABLE
+                                             ? text_format("%s=%s", item->text, item->second)
+                                             : value_text(id, &shown)));
         }
     return lines;
+}
+
+static Texts trusted_before(const Place *place) {
+    Policy layer = {0};
+    Bytes content = trust_copy(place);
+    ignore(policy_parse(content, "", (Anchors){place->home, place->workspace}, &layer, NULL));
+    return loosenings(&layer);
 }
 
 bool cli_trust(Texts words, int *status) {
@@ -50,8 +65,10 @@ bool cli_trust(Texts words, int *status) {
     cli_print("%s %s", path,
               lines.count ? "asks for more than an untrusted file gets:"
                           : "only tightens the box.");
+    Texts before = trusted_before(&place);
+    bool changed = trust_check(&place, content) == TRUST_CHANGED;
     EACH (line, lines)
-        cli_print("  %s", *line);
+        cli_print("  %s%s", *line, changed && !texts_have(before, *line) ? "  (new)" : "");
     TRY(trusted ||
         (cli_confirm("Trust exactly this content?", yes) && trust_give(&place, content)));
     cli_print("It is trusted, until it changes.");

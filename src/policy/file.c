@@ -4,6 +4,8 @@
 
 #include "base/message.h"
 
+enum { LIST_MAX = 1000 };
+
 typedef struct {
     const char *name;
     Anchors anchors;
@@ -72,6 +74,9 @@ static bool read_setting(const Reader *reader, SettingId id, const Toml *node, P
     if (!expect(reader, node, holder, setting->key))
         return holder == TOML_ARRAY && node->type == TOML_STRING &&
                fail_mend("write: %s = [%s]", bytes_text(node->key), toml_inline(node));
+    if (setting->type != TYPE_HOST && node->members.count > LIST_MAX)
+        return fail("%s: %s has more than the limit of %d items", where(reader, node), setting->key,
+                    LIST_MAX);
     EACH (member, node->members)
         TRY(read_item(reader, id, *member, layer));
     return true;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+bool flags_help_asked;
+
 typedef struct {
     Texts words;
     size_t next;
@@ -43,6 +45,10 @@ static bool read_flag(Line *line, SettingId id, const Flag *flag, Anchors anchor
 
 static bool read_option(Line *line, const Option *options, Anchors anchors, Policy *layer) {
     Texts known = {0};
+    if (text_among(line->name, "--help -h")) {
+        flags_help_asked = true;
+        return fail("help was asked for");
+    }
     for (const Option *option = options; option && option->name; option++) {
         if (text_is(line->name, option->name))
             return (*option->value =

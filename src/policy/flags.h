@@ -14,3 +14,6 @@ typedef struct {
  * With a NULL `layer` the settings' flags are unknown. */
 MUST_USE bool flags_parse(Texts words, const Option *options, Anchors anchors, Policy *layer,
                           size_t *used);
+
+/* Set when flags_parse has failed because it met --help. */
+extern bool flags_help_asked;

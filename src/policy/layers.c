@@ -9,11 +9,14 @@ static Anchors file_anchors(const Request *request) {
     return (Anchors){request->place.home, request->place.workspace};
 }
 
-static bool read_layer(Request *request, const char *path, Policy *layer, ProfileTables *profiles) {
+static bool read_layer(Request *request, const char *path, ProfileTables *profiles) {
     Bytes content;
+    Policy layer = {0};
     TRY(file_read(AT_FDCWD, path, TOML_SIZE_MAX, &content));
     PUSH(&request->files, path);
-    return policy_parse(content, path, file_anchors(request), layer, profiles);
+    TRY(policy_parse(content, path, file_anchors(request), &layer, profiles));
+    policy_add(&request->policy, &layer);
+    return true;
 }
 
 static bool add_user_layers(Request *request, const Policy *flags) {
@@ -21,7 +24,7 @@ static bool add_user_layers(Request *request, const Policy *flags) {
     ProfileTables tables = {0};
     struct stat info;
     if (lstat(path, &info) == 0 || (errno != ENOENT && errno != ENOTDIR))
-        TRY(read_layer(request, path, &request->policy, &tables));
+        TRY(read_layer(request, path, &tables));
 
     const char *asked = policy_text(flags, RUN_PROFILE);
     if (text_is(asked, "none"))
@@ -37,7 +40,7 @@ static bool add_user_layers(Request *request, const Policy *flags) {
 
 static bool add_project_layer(Request *request) {
     Bytes content;
-    request->trust = TRUST_GIVEN;
+    request->trust = TRUST_NO_FILE;
     TRY(trust_read_file(&request->place, &content));
     if (!content.data)
         return true;
@@ -53,14 +56,34 @@ static bool add_project_layer(Request *request) {
     return true;
 }
 
+/* A box can move the next run's workspace down, by making a repository in a subfolder. That must
+ * not shed the denies of the project around it. */
+static bool add_outer_layers(Request *request) {
+    Place outer = request->place;
+    while (outer.workspace &&
+           !path_below(outer.home, outer.workspace = path_parent(outer.workspace))) {
+        const char *path = path_join(outer.workspace, PROJECT_POLICY);
+        struct stat info;
+        Bytes content;
+        Policy layer = {0}, unused = {0};
+        if (lstat(path, &info) < 0 || info.st_uid != geteuid())
+            continue;
+        TRY(trust_read_file(&outer, &content) &&
+            policy_parse(content, path, (Anchors){outer.home, outer.workspace}, &layer, NULL));
+        PUSH(&request->files, path);
+        trust_divide(&layer, &request->policy, &unused);
+    }
+    return true;
+}
+
 bool layers_load(Request *request, const Policy *flags) {
     if (!request->command.count) {
         const char *shell = getenv("SHELL");
         request->command = TEXTS(shell && shell[0] ? shell : "/bin/sh");
     }
-    TRY(add_user_layers(request, flags) && add_project_layer(request));
+    TRY(add_user_layers(request, flags) && add_outer_layers(request) && add_project_layer(request));
     EACH (file, flags->of[RUN_POLICY])
-        TRY(read_layer(request, file->text, &request->policy, NULL));
+        TRY(read_layer(request, file->text, NULL));
     policy_add(&request->policy, flags);
     return true;
 }

@@ -10,7 +10,7 @@ typedef struct {
     Texts command;       /* never empty */
     const char *profile; /* NULL if there is none */
     Texts files;         /* the policy files that were read */
-    Trust trust;         /* of the workspace's file; TRUST_GIVEN if there is none */
+    Trust trust;         /* of the workspace's file */
     Policy untrusted;    /* what that file asks for and does not get */
 } Request;
 

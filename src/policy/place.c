@@ -11,8 +11,9 @@ const char *place_folder(const Place *place, const char *variable, const char *f
     return value && value[0] == '/' ? value : path_join(place->home, fallback);
 }
 
-static const char *own_folder(const Place *place, const char *variable, const char *fallback) {
-    return path_resolve_partly(path_join(place_folder(place, variable, fallback), "hako"), NULL);
+static const char *own_folder(Place *place, const char *variable, const char *fallback) {
+    return path_resolve_partly(path_join(place_folder(place, variable, fallback), "hako"),
+                               &place->own_links);
 }
 
 bool place_find_user(Place *out) {
@@ -97,8 +98,12 @@ bool place_find_workspace(Place *place, const Policy *flags) {
     const char *top = given ? path_resolve(given, NULL) : work_tree_around(place);
     if (!top || !folder_exists(top))
         return fail("--workspace: %s is not a folder", given);
-    if (path_below(place->home, top)) {
-        error_set("%s cannot be a workspace: that would share your whole home", top);
+    if (path_below(place->home, top) ||
+        text_among(top, "/tmp /var/tmp /run /etc /usr /var /dev/shm") || path_below(top, "/sys")) {
+        error_set("%s cannot be a workspace: %s", top,
+                  path_below(place->home, top)
+                      ? "that would share your whole home"
+                      : "other programs keep their files and sockets there");
         return fail_mend("change to a project's folder, or use --workspace DIR or --no-workspace");
     }
     if (path_below(top, place->state) || path_below(top, place->config))

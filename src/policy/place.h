@@ -9,6 +9,7 @@ typedef struct {
     const char *home, *home_spelled;
     const char *folder, *folder_spelled; /* the current one */
     const char *config, *state;          /* hako's own; they may not exist yet */
+    Links own_links;                     /* on the way to those two */
     const char *workspace;               /* NULL if there is none */
     const char *git_dir;    /* the workspace's own git folder; NULL if it is no work tree */
     const char *repository; /* what worktrees share: git's common folder, else the workspace */

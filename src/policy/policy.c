@@ -28,7 +28,18 @@ const char *policy_origin(const Policy *policy, SettingId id) {
     return item ? item->origin : "default";
 }
 
+/* Passing a variable by name replaces the value that a weaker layer set. */
+static void drop_set(Items *set, const char *name) {
+    size_t kept = 0;
+    EACH (item, *set)
+        if (!text_is(item->text, name))
+            set->at[kept++] = *item;
+    set->count = kept;
+}
+
 void policy_add(Policy *policy, const Policy *layer) {
+    EACH (passed, layer->of[ENV_PASS])
+        drop_set(&policy->of[ENV_SET], passed->text);
     for (SettingId id = 0; id < SETTING_COUNT; id++)
         EACH (item, layer->of[id])
             PUSH(&policy->of[id], *item);

@@ -29,6 +29,12 @@ Trust trust_check(const Place *place, Bytes content) {
     return names.count ? TRUST_CHANGED : TRUST_NEVER;
 }
 
+Bytes trust_copy(const Place *place) {
+    const char *copy =
+        file_text(AT_FDCWD, path_join(copies_folder(place), place_key(place->workspace)));
+    return bytes_of(copy ? copy : "");
+}
+
 bool trust_give(const Place *place, Bytes content) {
     const char *folder = copies_folder(place);
     return folder_make(folder) &&

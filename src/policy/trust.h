@@ -6,11 +6,13 @@
 
 #define PROJECT_POLICY ".hako.toml"
 
-typedef enum { TRUST_NEVER, TRUST_CHANGED, TRUST_GIVEN } Trust;
+typedef enum { TRUST_NEVER, TRUST_CHANGED, TRUST_GIVEN, TRUST_NO_FILE } Trust;
 
 /* A missing file gives true, and NULL data. */
 MUST_USE bool trust_read_file(const Place *place, Bytes *content);
 Trust trust_check(const Place *place, Bytes content);
+/* What was last accepted for this workspace; empty if nothing was. */
+Bytes trust_copy(const Place *place);
 MUST_USE bool trust_give(const Place *place, Bytes content);
 MUST_USE bool trust_revoke(const Place *place);
 

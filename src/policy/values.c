@@ -139,8 +139,9 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
         return parse_amount(text, time_units, 1000, &item->number) ||
                fail("\"%s\" is no duration above zero: write 90s, 15m or 1h30m", text);
     case TYPE_SIZE:
-        return parse_amount(text, size_units, 1, &item->number) ||
-               fail("\"%s\" is no size above zero: write 512M or 8G", text);
+        return (parse_amount(text, size_units, 1, &item->number) &&
+                (setting != &settings[LIMITS_MEMORY] || item->number >= 1 << 20)) ||
+               fail("\"%s\" is no usable size: write 512M or 8G", text);
     case TYPE_COUNT:
         return (text_to_number(text, INT_MAX, &item->number) && item->number) ||
                fail("\"%s\" is no whole number from 1 to %d", text, INT_MAX);

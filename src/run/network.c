@@ -123,14 +123,10 @@ static bool spawn(void) {
     int ends[2];
     TRY(program && channel_make(ends));
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-#ifdef HAKO_SANITIZE
-    const int errors = 2;
-#else
-    const int errors = -1;
-#endif
+
     const int fds[GATEWAY_FD_COUNT] = {-1,
                                        -1,
-                                       errors,
+                                       HELPER_STDERR,
                                        theirs,
                                        box->socket_channel,
                                        box->sockets.routes,

@@ -14,6 +14,10 @@
 #include "run/network.h"
 #include "run/summary.h"
 #include "run/traps.h"
+#include "run/workspace.h"
+#include "workspace/review.h"
+#include "workspace/sweep.h"
+#include "workspace/upkeep.h"
 
 static const int passed_on[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGHUP, SIGTSTP};
 enum { HANG_UP_GRACE_MS = 2000 };
@@ -40,7 +44,7 @@ static void on_init(void *owner) {
     Run *run = owner;
     AUTO_MESSAGE Message message = {0};
     if (!message_receive(run->box.channel, &message)) {
-        summary_note("the box was killed from outside");
+        summary_note("the box's first process was killed, and the box with it");
         run->status = 128 + SIGKILL;
         loop_stop();
     } else if (message.type == INIT_EXITED) {
@@ -121,6 +125,7 @@ static bool start_command(Run *run, uint64_t ignored) {
 
 static bool supervise(Run *run, uint64_t ignored) {
     TRY(box_await(&run->box) && catch_signals(run, ignored));
+    upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run) && traps_start(run));
     TRY(watch_start(&supervisor.init, run->box.channel, EPOLLIN, on_init, run));
     TRY(start_command(run, ignored) && loop_run());
@@ -142,10 +147,27 @@ static void explain_exec_error(const Run *run) {
             notice_more("%s", *note);
 }
 
-bool run_plan(const Request *request, Plan *plan) {
-    TRY(plan_begin(request, plan) && network_check_host(plan));
+bool run_plan(const Request *request, Run *run) {
+    Plan *plan = &run->plan;
+    run->request = request;
+    TRY(plan_begin(request, plan) && network_check_host(plan) && covers_plan(plan, &run->covers));
+    TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));
     plan_finish(plan);
     return true;
+}
+
+/* True if the command was started. */
+static bool build_and_supervise(Run *run, uint64_t ignored) {
+    bool started =
+        workspace_begin(run) && box_launch(&run->plan, &run->box) && supervise(run, ignored);
+    const char *failure = text_copy(error_text());
+    box_end(&run->box);
+    console_close();
+    network_stop();
+    limits_stop(run);
+    workspace_end(run, started);
+    error_adopt(failure);
+    return started;
 }
 
 bool run_command(const Request *request, int *status) {
@@ -153,25 +175,24 @@ bool run_command(const Request *request, int *status) {
     uint64_t ignored = signals_ignored();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    run.request = request;
-    TRY(run_plan(request, &run.plan));
+    sweep_after_killed_runs(&request->place);
+    TRY(run_plan(request, &run));
     EACH (warning, run.plan.warnings)
         notice("warning: %s", *warning);
-    TRY(box_launch(&run.plan, &run.box));
+    if (!runs_begin(request, &run.record, &run.record_fd))
+        return fail_mend("hako keeps its state in %s; set XDG_STATE_HOME to move it",
+                         request->place.state);
 
-    bool started = supervise(&run, ignored);
+    bool started = build_and_supervise(&run, ignored);
+    bool blocked = policy_number(&request->policy, RUN_FAIL_ON_BLOCK) && summary_has_blocked();
+    *status = !started ? STATUS_FAILED : run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
     const char *failure = text_copy(error_text());
-    box_end(&run.box);
-    console_close();
-    network_stop();
-    limits_stop(&run);
+    ignore(runs_append(run.record_fd, "exit", json_pack("{si}", "status", *status)));
     if (!started)
         return error_adopt(failure), false;
     if (supervisor.exec_error)
         explain_exec_error(&run);
     if (!policy_number(&request->policy, RUN_QUIET))
         summary_print(request);
-    bool blocked = policy_number(&request->policy, RUN_FAIL_ON_BLOCK) && summary_has_blocked();
-    *status = run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
     return true;
 }

@@ -2,18 +2,22 @@
  * the terminal, the gateway, the limits and the summary. */
 #pragma once
 
-#include "box/launch.h"
+#include "workspace/covers.h"
+#include "workspace/runs.h"
 
 enum { STATUS_BLOCKED = 123, STATUS_LIMIT = 124, STATUS_FAILED = 125 };
 
 typedef struct {
     const Request *request;
     Plan plan;
+    Covers covers;
     Box box;
+    RunRecord record;
+    int record_fd;
     int status;
 } Run;
 
 /* Everything that explain shows and a run carries out. */
-MUST_USE bool run_plan(const Request *request, Plan *plan);
+MUST_USE bool run_plan(const Request *request, Run *run);
 /* True, with the exit status, if the command was started. A process has one run. */
 MUST_USE bool run_command(const Request *request, int *status);

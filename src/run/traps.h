@@ -5,7 +5,7 @@
 
 #include "run/run.h"
 
-MUST_USE bool traps_start(const Run *run);
+MUST_USE bool traps_start(Run *run);
 /* Lets a call that was held go ahead. */
 void traps_continue(uint64_t token);
 /* The file name of the program that a process runs; empty if it is gone. */

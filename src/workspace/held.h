@@ -18,14 +18,18 @@ MUST_USE bool held_list(Held held, Changes *out);
 /* Forgets one change, after it was applied or to discard it. */
 MUST_USE bool held_forget(Held held, const char *path);
 
-/* Brings the box's copy of a guarded folder up to date with the host, but for what is held, and
- * gives its real path. The entries named in `passed` (space-separated) are left out. */
-MUST_USE const char *held_shadow(Held held, const char *path, const char *passed);
+/* Brings the box's copy of a guarded folder up to date with the host, but for what is held. Entries
+ * that match one of `passed` are left out. Fails with errno EFBIG if it is too large to copy. */
+MUST_USE bool held_shadow(Held held, const char *path, Texts passed);
 /* Moves a file or tree out of the shared folder, and holds it. */
 MUST_USE bool held_take(Held held, const char *path);
 /* Puts `content` in the place of a file of the shared folder, and holds what was there. */
 MUST_USE bool held_swap(Held held, const char *path, Bytes content);
 /* Moves what a box made at an unguarded `path` of its copy into the shared folder. */
 MUST_USE bool held_release(Held held, const char *path);
-/* The guarded folders that have a copy. */
-Texts held_folders(Held held);
+/* The paths whose held change was not there when this was last asked. */
+MUST_USE bool held_news(Held held, Texts *out);
+/* Whether anything was held then. */
+bool held_any(Held held);
+/* Where the box's copy of a path is. */
+const char *held_copy_of(Held held, const char *path);

@@ -10,6 +10,7 @@ typedef struct {
     Glob glob;
     const char *text, *origin;
     bool built_in;
+    Glob absolute; /* a second reading, from the root; its body is NULL if there is none */
 } Rule;
 typedef LIST(Rule) RuleList;
 
@@ -25,6 +26,7 @@ typedef struct {
     bool folder;
 } Candidate;
 
+void rules_add(RuleList *list, const char *pattern, const char *origin);
 void rules_make(const Request *request, Rules *out);
 /* The last rule of the list that matches the path itself, or NULL. */
 const Rule *rules_match(const Rules *rules, RuleList list, Candidate candidate);
@@ -38,6 +40,8 @@ bool rules_know_name(const Rules *rules, const char *name);
 /* Whether the host runs this path of the workspace unasked, by its name or by lying in a git
  * folder's hooks, config or pointer files. */
 bool rules_guard(const Rules *rules, const char *path);
-/* The entries of a guarded folder that do not run, space-separated. */
-const char *rules_passed_in(const char *path);
+/* Patterns for the entries of a guarded folder that do not run. */
+Texts rules_passed_in(const char *path);
+/* Whether a pattern for guards spells this path as a folder above what it guards. */
+bool rules_lead_through(const Rules *rules, Candidate link);
 bool rules_is_dependency_folder(const char *name);

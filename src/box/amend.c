@@ -1,0 +1,85 @@
+#include "box/amend.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/sysmacros.h>
+
+#include "base/message.h"
+#include "base/process.h"
+
+/* The host's folders can be copied only in a namespace that still has them. */
+static bool enter_and_mount(const Box *box, Mounts mounts) {
+    if (setns(box->pidfd, CLONE_NEWUSER) < 0)
+        return fail_errno("cannot enter the box");
+    bool copied = false;
+    EACH (mount, mounts) {
+        if (mount->kind >= MOUNT_MASK)
+            continue;
+        if (!copied && unshare(CLONE_NEWNS) < 0)
+            return fail_errno("cannot copy the host's mounts");
+        copied = true;
+        TRY((mount->tree = mounts_host_tree(mount)) >= 0);
+    }
+    if (setns(box->pidfd, CLONE_NEWNS) < 0)
+        return fail_errno("cannot enter the box");
+    EACH (mount, mounts)
+        if (!mounts_cover(&box->root, mount))
+            return fail_context("%s", mount->target);
+    return true;
+}
+
+bool box_amend(const Box *box, Mounts mounts) {
+    int ends[2];
+    TRY(channel_make(ends));
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    pid_t helper =
+        fork(); /* it is not in the box's pid namespace, so nothing inside can reach it */
+    if (helper == 0) {
+        /* A box that has just ended needs no mount. */
+        bool good = enter_and_mount(box, mounts) || errno == ESRCH;
+        _exit(!good && message_send(theirs, 1, TEXTS(text_copy(error_text()))));
+    }
+    if (helper < 0)
+        return fail_errno("cannot start a process");
+    close_fd(&theirs);
+    AUTO_MESSAGE Message problem = {0};
+    bool failed = message_receive(ours, &problem);
+    return process_wait(helper) == 0 ||
+           fail("%s", failed ? message_text(&problem, 0) : "the helper was killed");
+}
+
+bool box_has_mount_at(const Box *box, const char *inside) {
+    AUTO_CLOSE int fd = open_beneath(box->root.root, inside + 1, O_PATH | O_NOFOLLOW, 0);
+    struct statx info;
+    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
+           info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+bool box_holds_open(const Box *box, const struct stat *file) {
+    AUTO_CLOSE int proc = open_beneath(box->root.root, "proc", O_PATH | O_DIRECTORY, 0);
+    Texts processes = {0};
+    ignore(proc >= 0 && folder_list(proc, &processes));
+    EACH (process, processes) {
+        POOL_SCOPE;
+        AUTO_CLOSE int fds = isdigit((unsigned char)**process)
+                                 ? openat(proc, path_join(*process, "fd"), O_PATH | O_CLOEXEC)
+                                 : -1;
+        Texts numbers = {0};
+        ignore(fds >= 0 && folder_list(fds, &numbers));
+        EACH (number, numbers) {
+            struct statx open;
+            if (statx(fds, *number, 0, STATX_INO, &open) == 0 && open.stx_ino == file->st_ino &&
+                makedev(open.stx_dev_major, open.stx_dev_minor) == file->st_dev &&
+                !(open.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+                return true;
+        }
+    }
+    return false;
+}
+
+void box_kill(const Box *box) {
+    if (box->pid > 0)
+        kill(box->pid, SIGKILL);
+}

@@ -1,0 +1,18 @@
+/* Tells what the host created during a run from what the box did. The kernel's file events name no
+ * author, so this goes by the box's trapped calls that can create a file. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* `catch_up` handles every file event so far. Without traps, nothing is known of the box. */
+void authors_start(bool trapping, void (*catch_up)(void));
+/* A thread of the box is about to create something. `name` is NULL unless a pattern knows it. */
+void authors_note(pid_t thread, long call, const char *name);
+
+/* Certain: the box has no such call under way, so what appears now is the host's. */
+bool authors_box_is_quiet(void);
+/* Only likely: a program can change a name after it was read. */
+bool authors_box_named(const char *name);
+bool authors_box_ever_created(void);

@@ -1,0 +1,346 @@
+#include "workspace/covers.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "workspace/git_folders.h"
+#include "workspace/git_user.h"
+#include "workspace/masks.h"
+#include "workspace/sweep.h"
+
+#define FOR_GIT "git runs or follows it"
+
+typedef struct {
+    Plan *plan;
+    Covers *covers;
+    Covered *covered;
+    Map done; /* paths that have their cover */
+} Planner;
+
+static void pin_above(const Share *share, const char *path, const char *why, Mounts *out) {
+    for (path = path_parent(path); path[0]; path = path_parent(path))
+        PUSH(out, (Mount){MOUNT_PIN, path_join(share->inside, path), .why = why});
+}
+
+static bool is_folder(const Share *share, const char *path) {
+    struct stat info;
+    return stat_beneath(share->fd, path, &info) && S_ISDIR(info.st_mode);
+}
+
+static void add_shadow(const Share *share, const char *path, const char *why, Mounts *out) {
+    PUSH(out, (Mount){MOUNT_SHADOW, path_join(share->inside, path), held_copy_of(share->held, path),
+                      .writable = true, .why = why});
+    Texts passed = rules_passed_in(path);
+    EACH (name, passed) {
+        const char *real = path_join(path, *name);
+        if (is_folder(share, real))
+            PUSH(out,
+                 (Mount){MOUNT_SHARE, path_join(share->inside, real), path_join(share->top, real),
+                         .writable = true, .why = "nothing in it runs"});
+    }
+}
+
+void covers_guard(const Covered *covered, const char *path, const char *why, Mounts *out) {
+    const Share *share = &covered->share;
+    pin_above(share, path, why, out);
+    if (is_folder(share, path))
+        add_shadow(share, path, why, out);
+    else
+        PUSH(out, (Mount){MOUNT_FREEZE, path_join(share->inside, path), .why = why});
+}
+
+static bool is_below_done(const Planner *planner, const char *path) {
+    for (; path[0]; path = path_parent(path))
+        if (map_get(&planner->done, path))
+            return true;
+    return false;
+}
+
+static void guard_real(Planner *planner, const char *real, const char *why);
+
+/* What a link in a guarded place leads to is run just the same. */
+static void guard_link_targets(Planner *planner, const char *path, const char *why, int depth) {
+    const Share *share = &planner->covered->share;
+    const char *real = path_join(share->top, path);
+    if (link_target(share->fd, path)) {
+        guard_real(planner, real, why);
+        return;
+    }
+    AUTO_DIR DIR *dir = depth && is_folder(share, path) ? opendir(real) : NULL;
+    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+        if (entry->d_type != DT_REG && !text_among(entry->d_name, ". .. worktrees") &&
+            !rules_is_dependency_folder(entry->d_name))
+            guard_link_targets(planner, path_join(path, entry->d_name), why, depth - 1);
+}
+
+static void guard(Planner *planner, const char *path, const char *why) {
+    Covered *covered = planner->covered;
+    const Share *share = &covered->share;
+    const Rules *rules = &planner->covers->rules;
+    struct stat info;
+    if (!stat_beneath(share->fd, path, &info) ||
+        rules_cover(rules, rules->unguards, (Candidate){share->top, path, S_ISDIR(info.st_mode)}))
+        return;
+    journal_own(&covered->journal, share, path);
+    if (is_below_done(planner, path))
+        return;
+    bool passes = rules_passed_in(path).count;
+    map_put(&planner->done, path, passes ? NULL : planner);
+    if (passes && texts_have(covered->shadows, path))
+        return;
+    covers_guard(covered, path, why, &planner->plan->mounts);
+    if (S_ISDIR(info.st_mode))
+        PUSH(&covered->shadows, path);
+    guard_link_targets(planner, path, why, 3);
+}
+
+/* For a path that git's config or a link names. It is guarded even if it does not exist yet. */
+static void guard_real(Planner *planner, const char *real, const char *why) {
+    const char *top = planner->covered->share.top;
+    Links links = {0};
+    const char *end = path_resolve_partly(real, &links), *path = path_below(end, top);
+    EACH (link, links)
+        if (path_below(link->path, top))
+            guard(planner, path_below(link->path, top), why);
+    if (!path || !path[0])
+        return;
+    rules_add(&planner->covers->rules.guards, glob_quote(end), why);
+    guard(planner, path, why);
+}
+
+static void guard_named_in_config(Planner *planner, const char *file, const char *work_tree,
+                                  int depth) {
+    const Place *place = planner->covers->place;
+    GitConfig config = git_user_read(file);
+    EACH (setting, config) {
+        const char *key = git_setting_key(setting), *value = setting->value ? setting->value : "";
+        if (git_user_is_include(setting) && depth < 8) {
+            const char *included = git_user_path(place, path_parent(file), value);
+            guard_real(planner, included, "git's config includes it");
+            guard_named_in_config(planner, included, work_tree, depth + 1);
+        } else if (text_is(key, "core.hookspath") ||
+                   (text_is(key, "core.fsmonitor") && strchr(value, '/'))) {
+            guard_real(planner, git_user_path(place, work_tree, value), key);
+        }
+    }
+}
+
+static void guard_for_repository(Planner *planner, const char *git_dir, const char *common,
+                                 const char *work_tree) {
+    Texts files = git_user_files(planner->covers->place);
+    PUSH(&files, path_join(common, "config"));
+    PUSH(&files, path_join(git_dir, "config.worktree"));
+    EACH (file, files)
+        guard_named_in_config(planner, *file, work_tree, 0);
+}
+
+/* Another worktree's folder is none of this box's business, and would be pruned as abandoned. */
+static bool is_of_worktree_outside(const Planner *planner, const char *path) {
+    Bytes content, line;
+    return text_is(path_name(path_parent(path)), "worktrees") &&
+           read_beneath(planner->covered->share.fd, path_join(path, "gitdir"), 4096, &content) &&
+           take_field(&content, '\n', &line) &&
+           !path_below(bytes_text(line), planner->covered->share.top) &&
+           !text_is(path_join(planner->covered->share.top, path), planner->covers->place->git_dir);
+}
+
+static void guard_git_folder(Planner *planner, const char *path) {
+    Covered *covered = planner->covered;
+    const Share *share = &covered->share;
+    Texts controls = text_split(GIT_CONTROL_PATHS, ' ');
+    const char *head = path_join(path, "HEAD"), *real = path_join(share->top, path);
+    journal_own(&covered->journal, share, head); /* which stands for the repository */
+    if (is_of_worktree_outside(planner, path)) {
+        pin_above(share, path, FOR_GIT, &planner->plan->mounts);
+        PUSH(&planner->plan->mounts,
+             (Mount){MOUNT_FREEZE, path_join(share->inside, path), .why = "another worktree's"});
+        map_put(&planner->done, path, planner);
+    } else {
+        PUSH(&covered->git_folders, path);
+        pin_above(share, head, FOR_GIT, &planner->plan->mounts);
+    }
+    EACH (control, controls)
+        guard(planner, path_join(path, *control), FOR_GIT);
+    if (text_is(path_name(real), ".git"))
+        guard_for_repository(planner, real, real, path_parent(real));
+}
+
+static void guard_pointer(Planner *planner, const char *path) {
+    const char *work_tree = path_join(planner->covered->share.top, path_parent(path)), *git_dir,
+               *common;
+    guard(planner, path, FOR_GIT);
+    if (place_git_dirs(work_tree, &git_dir, &common))
+        guard_for_repository(planner, git_dir, common, work_tree);
+}
+
+static void plan_guards(Planner *planner, const Survey *survey) {
+    EACH (finding, survey->findings) {
+        if (finding->kind == FOUND_GUARD)
+            guard(planner, finding->path,
+                  text_format("guard %s, %s", finding->rule->text, finding->rule->origin));
+        else if (finding->kind == FOUND_GIT)
+            guard_git_folder(planner, finding->path);
+        else if (finding->kind == FOUND_POINTER)
+            guard_pointer(planner, finding->path);
+        else if (finding->kind == FOUND_LINK)
+            guard(planner, finding->path, "a guarded path leads through it");
+    }
+    planner->covered->journal.complete = !survey->cut_short;
+}
+
+/* Held changes in a guarded folder that the host lacks need a place to be mounted on. */
+static void plan_held_folders(Planner *planner) {
+    Covered *covered = planner->covered;
+    const Share *share = &covered->share;
+    const Rules *rules = &planner->covers->rules;
+    Changes changes = {0};
+    struct stat info;
+    ignore(held_any(share->held) && held_list(share->held, &changes));
+    EACH (change, changes)
+        for (const char *path = path_parent(change->path); path[0] && change->after.mode;
+             path = path_parent(path)) {
+            Candidate folder = {share->top, path, true};
+            if (!rules_match(rules, rules->guards, folder) ||
+                rules_cover(rules, rules->unguards, folder) ||
+                stat_beneath(share->fd, path, &info) || !is_folder(share, path_parent(path)) ||
+                is_below_done(planner, path) || texts_have(covered->shadows, path))
+                continue;
+            PUSH(&covered->journal.made, path);
+            PUSH(&covered->shadows, path);
+            journal_own(&covered->journal, share, path);
+            add_shadow(share, path, "held changes", &planner->plan->mounts);
+        }
+}
+
+static void plan_masks(Planner *planner, const Survey *survey) {
+    Share *share = &planner->covered->share;
+    const Place *place = planner->covers->place;
+    AUTO_MAP Map hidden = {0};
+    EACH (finding, survey->findings) {
+        Mount mount = {MOUNT_DENY, path_join(share->inside, finding->path),
+                       .why = "it cannot be checked for masks"};
+        bool hides = finding->kind == FOUND_MASK || finding->kind == FOUND_DENY;
+        if (!(hides ? masks_decide(share, finding, &mount)
+                    : finding->kind == FOUND_CLOSED && finding->path[0]) ||
+            map_has(&hidden, mount.target))
+            continue;
+        map_put(&hidden, mount.target, NULL);
+        PUSH(&planner->plan->mounts, mount);
+        const char *path = path_below(mount.target, share->inside);
+        PUSH(&planner->covers->hidden,
+             text_is(share->top, place->workspace) ? path : place_short(place, mount.target));
+        /* In a guarded folder's copy, it could not be followed if it moved. */
+        EACH (shadow, planner->covered->shadows)
+            if (path_below(path, *shadow))
+                pin_above(share, path, mount.why, &planner->plan->mounts);
+    }
+}
+
+static bool plan_share(Plan *plan, Covers *covers, Covered *covered) {
+    Share *share = &covered->share;
+    Planner planner = {plan, covers, covered};
+    TRY((share->fd = open_beneath(AT_FDCWD, share->top, O_PATH | O_DIRECTORY, 0)) >= 0);
+    journal_begin(&covered->journal);
+    Rules rules = covers->rules; /* the findings point into its lists, which must not move */
+    rules.guards = (RuleList){0};
+    EACH (rule, covers->rules.guards)
+        PUSH(&rules.guards, *rule);
+    Survey survey = {&rules, share, SURVEY_BUDGET};
+    survey_walk(&survey, "");
+    masks_recall(share, &survey);
+    if (share->guarded) {
+        plan_guards(&planner, &survey);
+        plan_held_folders(&planner);
+    }
+    plan_masks(&planner, &survey);
+    map_free(&planner.done);
+    if (survey.cut_short)
+        PUSH(&plan->notes, text_format("%s is large: below its top folders, the built-in masks and "
+                                       "guards are laid two seconds into the run",
+                                       share->top));
+    return true;
+}
+
+/* place_git_dirs has checked the pointers in both directions. */
+static void share_git_folder(Plan *plan) {
+    const Place *place = &plan->request->place;
+    if (place->git_dir && !plan_shows(plan, place->repository))
+        PUSH(&plan->mounts,
+             (Mount){MOUNT_SHARE, place->repository, place->repository, .granted = true,
+                     .why = "the workspace's git folder",
+                     .writable = !policy_is(&plan->request->policy, FILES_MODE, "read-only")});
+}
+
+bool covers_plan(Plan *plan, Covers *out) {
+    const Request *request = plan->request;
+    const Place *place = &request->place;
+    bool review = policy_is(&request->policy, FILES_MODE, "review");
+    *out = (Covers){.place = place};
+    rules_make(request, &out->rules);
+    share_git_folder(plan);
+    git_user_plan(plan);
+    EACH (mount, plan->mounts) {
+        bool reviewed = review && (text_is(mount->target, place->workspace) ||
+                                   text_is(mount->target, place->repository));
+        if (mount->kind == MOUNT_SHARE && mount->granted && folder_exists(mount->source) &&
+            plan_mount_at(plan, mount->target) == mount)
+            PUSH(&out->shared,
+                 (Covered){{mount->source, mount->target, -1, mount->writable && !reviewed,
+                            held_of(place, mount->source)},
+                           {.fd = -1}});
+    }
+    EACH (covered, out->shared) {
+        TRY(plan_share(plan, out, covered));
+        plan->traps_creating |= covered->share.guarded || review;
+    }
+    if (out->shared.count)
+        PUSH(&plan->notes, text_format("the built-in masks look %d folders deep; they and the "
+                                       "built-in guards skip dependency folders",
+                                       BUILT_IN_MASK_DEPTH));
+    return true;
+}
+
+static bool copy_shadow(Plan *plan, const Share *share, const char *path) {
+    if (held_shadow(share->held, path, rules_passed_in(path)))
+        return true;
+    if (errno != EFBIG)
+        return fail_context("cannot copy the guarded folder %s", path);
+    notice("the guarded folder %s is read-only, instead of holding changes: %s", path,
+           error_text());
+    EACH (mount, plan->mounts)
+        if (mount->kind == MOUNT_SHADOW && text_is(mount->target, path_join(share->inside, path)))
+            *mount = (Mount){MOUNT_FREEZE, mount->target, .why = mount->why};
+    return true;
+}
+
+bool covers_prepare(Covers *covers, Plan *plan) {
+    EACH (covered, covers->shared) {
+        const Share *share = &covered->share;
+        TRY(masks_save(share));
+        if (!share->guarded)
+            continue;
+        TRY(journal_store(&covered->journal, covers->place, share, &covers->rules));
+        EACH (path, covered->journal.made) {
+            AUTO_CLOSE int made = make_beneath(share->fd, *path, 0777);
+            TRY(made >= 0);
+        }
+        EACH (path, covered->shadows)
+            TRY(copy_shadow(plan, share, *path));
+    }
+    return true;
+}
+
+void covers_finish(Covers *covers, bool created, Texts *lines) {
+    EACH (covered, covers->shared) {
+        const Share *share = &covered->share;
+        if (covered->journal.fd < 0)
+            continue;
+        EACH (shadow, covered->shadows) {
+            Texts passed = rules_passed_in(*shadow);
+            EACH (name, passed)
+                if (created && !held_release(share->held, path_join(*shadow, *name)))
+                    PUSH(lines, text_copy(error_text()));
+        }
+        sweep_share(covers->place, &covers->rules, share, &covered->journal, created, lines);
+    }
+}

@@ -1,0 +1,105 @@
+#include "workspace/git_user.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "box/writable.h"
+
+#define COPY_INSIDE "/run/hako/gitconfig"
+enum { INCLUDES_MAX = 32 };
+
+Texts git_user_files(const Place *place) {
+    const char *global = getenv("GIT_CONFIG_GLOBAL");
+    if (global && global[0] == '/')
+        return TEXTS("/etc/gitconfig", global);
+    return TEXTS("/etc/gitconfig",
+                 path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git/config"),
+                 path_join(place->home, ".gitconfig"));
+}
+
+GitConfig git_user_read(const char *file) {
+    GitConfig config = {0};
+    struct stat info;
+    Bytes text;
+    ignore(stat(file, &info) == 0 && S_ISREG(info.st_mode) &&
+           file_read(AT_FDCWD, file, GIT_CONFIG_MAX, &text) && git_config_parse(text, &config));
+    return config;
+}
+
+bool git_user_is_include(const GitSetting *setting) {
+    return text_among(setting->section, "include includeif") && text_is(setting->name, "path") &&
+           setting->value;
+}
+
+const char *git_user_path(const Place *place, const char *base, const char *value) {
+    return text_after(value, "~/") ? path_join(place->home, value + 2) : path_join(base, value);
+}
+
+static bool has_login(const char *text) {
+    const char *host = text ? strstr(text, "://") : NULL;
+    return host && host[3 + strcspn(host + 3, "@/")] == '@' && !text_after(text, "ssh://");
+}
+
+/* Only git's own sections are copied: other tools keep their tokens in this file. */
+static bool is_safe_to_show(const GitSetting *setting) {
+    static const char sections[] = "user author committer alias core init color column advice "
+                                   "status log pretty format diff merge rebase "
+                                   "pull push fetch branch tag commit stash rerere blame grep "
+                                   "apply am add checkout clean submodule "
+                                   "filter pager delta interactive url safe gc pack index feature "
+                                   "help i18n mailmap notes worktree gpg";
+    return text_among(setting->section, sections) && !has_login(setting->subsection) &&
+           !has_login(setting->value) &&
+           !text_among(setting->name, "askpass gpgsign forcesignannotated sshcommand fsmonitor");
+}
+
+static void copy_settings(Plan *plan, const char *file, GitConfig *out, int *includes) {
+    const Place *place = &plan->request->place;
+    Links links = {0};
+    const char *real = path_resolve(file, &links);
+    if (!real || !writable_check_links(plan, file, links))
+        return;
+    /* A file that a box could have written must not choose what else is shared. */
+    bool trusted = !writable_around(plan, real);
+    GitConfig config = git_user_read(real);
+    EACH (setting, config) {
+        const char *path =
+            setting->value ? git_user_path(place, path_parent(file), setting->value) : "";
+        if (git_user_is_include(setting) && ++*includes <= INCLUDES_MAX) {
+            GitConfig included = {0};
+            setting->value = text_format(COPY_INSIDE "-%d", *includes);
+            copy_settings(plan, path, &included, includes);
+            PUSH(&plan->mounts,
+                 (Mount){MOUNT_FILE, setting->value,
+                         .content = bytes_of(git_config_write(included)), .why = "git's settings"});
+        } else if (!is_safe_to_show(setting)) {
+            continue;
+        } else if (trusted && setting->value && strchr("/~", setting->value[0]) &&
+                   text_among(git_setting_key(setting),
+                              "core.excludesfile core.attributesfile core.hookspath "
+                              "commit.template gpg.ssh.allowedsignersfile")) {
+            plan_offer(plan, path, "git's settings");
+        }
+        PUSH(out, *setting);
+    }
+}
+
+void git_user_plan(Plan *plan) {
+    const Place *place = &plan->request->place;
+    Texts files = git_user_files(place);
+    GitConfig config = {0};
+    int includes = 0;
+    const char *ignored =
+        path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git/ignore");
+    if (plan_offer(plan, ignored, "git's settings"))
+        PUSH(&config, (GitSetting){"core", "excludesfile", NULL, ignored});
+    for (size_t i = 1; i < files.count; i++)
+        copy_settings(plan, files.at[i], &config, &includes);
+    if (!config.count || plan_get(plan, "GIT_CONFIG_SYSTEM"))
+        return;
+    PUSH(&plan->mounts,
+         (Mount){MOUNT_FILE, COPY_INSIDE, .why = "git's settings",
+                 .content = bytes_of(text_format("[include]\n\tpath = /etc/gitconfig\n%s",
+                                                 git_config_write(config)))});
+    plan_set(plan, "GIT_CONFIG_SYSTEM", COPY_INSIDE, "git's settings, without credentials");
+}

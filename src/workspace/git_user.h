@@ -1,0 +1,16 @@
+/* The user's own git configuration: inside, it applies without its credentials. */
+#pragma once
+
+#include "box/plan.h"
+#include "format/git_config.h"
+
+/* The system's and the user's files, in the order in which git reads them. */
+Texts git_user_files(const Place *place);
+/* Empty if it is missing or damaged. */
+GitConfig git_user_read(const char *file);
+bool git_user_is_include(const GitSetting *setting);
+/* The path that a value names, with "~/" expanded. */
+const char *git_user_path(const Place *place, const char *base, const char *value);
+
+/* Gives the box a cleaned copy, as its system config, so that `git config --global` still works. */
+void git_user_plan(Plan *plan);

@@ -1,0 +1,35 @@
+/* What a run needs in order to tell, afterwards, which guarded paths the box made. It is on disk
+ * and locked while the run lives, so that the next run can finish the work of one that was killed.
+ */
+#pragma once
+
+#include "workspace/survey.h"
+
+typedef struct {
+    const char *file;
+    int fd;
+    int64_t started; /* on the clock of file times, in nanoseconds */
+    bool complete;   /* every guarded path that was there at the start has been seen */
+    Map owned;  /* the host's own, by folder and name, which a renamed parent does not change */
+    Texts made; /* empty folders, made as mount points for held changes */
+} Journal;
+
+void journal_begin(Journal *journal);
+/* Writes what is known so far; what follows is appended. */
+MUST_USE bool journal_store(Journal *journal, const Place *place, const Share *share,
+                            const Rules *rules);
+void journal_own(Journal *journal, const Share *share, const char *path);
+void journal_set_complete(Journal *journal);
+bool journal_owns(const Journal *journal, const Share *share, const char *path);
+/* Whether the path is as it was before the run, though the start had no time to find it. */
+bool journal_overlooked(const Journal *journal, const Share *share, const char *path);
+/* Once its work is done. */
+void journal_remove(Journal *journal);
+
+/* The files of all runs, live or killed. */
+Texts journal_files(const Place *place);
+/* Takes over the journal of a killed run, with the share and the guards that it had. */
+MUST_USE bool journal_adopt(const Place *place, const char *file, Journal *journal, Share *share,
+                            Rules *rules);
+/* Whether another run guards the same folder. */
+bool journal_has_company(const Journal *journal, const Place *place, const Share *share);

@@ -1,0 +1,228 @@
+#include "workspace/masks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/message.h"
+#include "format/dotenv.h"
+#include "format/git_index.h"
+#include "workspace/git_folders.h"
+
+enum { MEMORY_VERSION = 1, CONTENT_MAX = 1 << 20 };
+enum { FIELD_PATH, FIELD_PATTERN, FIELD_INODE, FIELD_BIRTH, FIELD_COUNT };
+
+/* The value in share->masked. */
+typedef struct {
+    FindingKind kind;
+    const Rule *rule; /* NULL if its pattern is not in force in this run */
+    uint64_t inode, birth;
+    bool folder, gone;
+    char pattern[];
+} Masked;
+
+static const char *memory_file_of(const Share *share) {
+    return path_clean(path_join(share->held.store, "../../masked"));
+}
+
+/* An inode's number is used again, so its time of birth goes with it where that is kept. */
+static bool identify(const Share *share, const char *path, Masked *out) {
+    AUTO_CLOSE int fd = open_beneath(share->fd, path, O_PATH | O_NOFOLLOW, 0);
+    struct statx info;
+    TRY(fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &info) == 0);
+    out->inode = info.stx_ino;
+    out->birth = info.stx_mask & STATX_BTIME
+                     ? (uint64_t)info.stx_btime.tv_sec * 1000000000 + info.stx_btime.tv_nsec
+                     : 0;
+    out->folder = S_ISDIR(info.stx_mode);
+    return true;
+}
+
+static bool is_at(const Share *share, const Masked *masked, const char *path) {
+    Masked there;
+    return identify(share, path, &there) && there.inode == masked->inode &&
+           there.birth == masked->birth;
+}
+
+static Masked *put(Share *share, const char *path, Masked value, const char *pattern) {
+    Masked *masked = allocate(sizeof *masked + strlen(pattern) + 1),
+           *old = map_get(&share->masked, path);
+    *masked = value;
+    stpcpy(masked->pattern, pattern);
+    map_put(&share->masked, path, masked);
+    free(old);
+    return masked;
+}
+
+static void find_rule(const Rules *rules, Masked *masked) {
+    EACH (rule, rules->masks)
+        if (text_is(rule->text, masked->pattern))
+            *masked = (Masked){FOUND_MASK, rule, masked->inode, masked->birth};
+    EACH (rule, rules->denies)
+        if (text_is(rule->text, masked->pattern))
+            *masked = (Masked){FOUND_DENY, rule, masked->inode, masked->birth};
+}
+
+static void load(Share *share, const Rules *rules) {
+    Bytes content;
+    Message stored = {0};
+    if (!file_read(AT_FDCWD, memory_file_of(share), 64 << 20, &content) ||
+        !message_decode(content, &stored))
+        return;
+    for (size_t i = 0; i + FIELD_COUNT <= stored.fields.count; i += FIELD_COUNT) {
+        Masked value = {.inode = message_number(&stored, i + FIELD_INODE),
+                        .birth = message_number(&stored, i + FIELD_BIRTH)};
+        find_rule(rules, put(share, message_text(&stored, i + FIELD_PATH), value,
+                             message_text(&stored, i + FIELD_PATTERN)));
+    }
+}
+
+typedef struct {
+    Share *share;
+    Map lost; /* inode to a copy of its Masked, with the pattern's rule */
+} Search;
+
+static void visit_entry(void *owner, const char *path, ino_t inode) {
+    POOL_SCOPE;
+    Search *search = owner;
+    const Masked *lost = map_get(&search->lost, number_field(inode));
+    if (lost && is_at(search->share, lost, path))
+        put(search->share, path, *lost, lost->rule->text);
+}
+
+static void search_for_lost(Share *share, Survey *survey) {
+    Search search = {share};
+    EACH (entry, share->masked) {
+        Masked *masked = entry->value;
+        if (!masked->rule || is_at(share, masked, entry->key))
+            continue;
+        map_put(&search.lost, number_field(masked->inode),
+                memcpy(NEW(Masked), masked, sizeof *masked));
+        masked->gone = !identify(share, entry->key, masked); /* else an editor has replaced it */
+    }
+    Survey everywhere = {survey->rules, share, .guards_only = true, .visit = visit_entry,
+                         .owner = &search};
+    if (search.lost.count)
+        survey_walk(&everywhere, "");
+    EACH (finding, everywhere.findings)
+        if (finding->kind == FOUND_CLOSED) { /* what is lost may be in there */
+            PUSH(&survey->findings, *finding);
+            EACH (entry, share->masked)
+                ((Masked *)entry->value)->gone = false;
+        }
+    map_free(&search.lost);
+}
+
+void masks_recall(Share *share, Survey *survey) {
+    const Rules *rules = survey->rules;
+    load(share, rules);
+    search_for_lost(share, survey);
+    EACH (entry, share->masked) {
+        Masked *masked = entry->value;
+        Finding finding;
+        if (masked->kind == FOUND_MASK &&
+            rules_cover(rules, rules->unmasks, (Candidate){share->top, entry->key, masked->folder}))
+            masked->rule = NULL;
+        if (masks_finding(share, entry->key, &finding))
+            PUSH(&survey->findings, finding);
+    }
+}
+
+bool masks_save(const Share *share) {
+    POOL_SCOPE;
+    Texts fields = {0};
+    EACH (entry, share->masked) {
+        const Masked *masked = entry->value;
+        Texts own = TEXTS(entry->key, masked->pattern, number_field(masked->inode),
+                          number_field(masked->birth));
+        EACH (field, own)
+            if (!masked->gone)
+                PUSH(&fields, *field);
+    }
+    AUTO_BUFFER Buffer content = {0};
+    message_encode(MEMORY_VERSION, fields, &content);
+    const char *file = memory_file_of(share);
+    Bytes stored;
+    if (!share->masked.count || (file_read(AT_FDCWD, file, 64 << 20, &stored) &&
+                                 bytes_equal(stored, buffer_bytes(&content))))
+        return true;
+    return folder_make(path_parent(file)) &&
+           file_replace(AT_FDCWD, file, buffer_bytes(&content), 0600);
+}
+
+bool masks_finding(const Share *share, const char *path, Finding *out) {
+    const Masked *masked = map_get(&share->masked, path);
+    TRY(masked && masked->rule && !masked->gone);
+    *out = (Finding){masked->kind, text_copy(path), masked->folder, masked->rule};
+    return true;
+}
+
+bool masks_remember_path(const Share *share, const char *path) {
+    return masks_finding(share, path, &(Finding){0});
+}
+
+void masks_move(Share *share, const char *from, const char *to) {
+    for (size_t i = 0, count = share->masked.count; i < count; i++) {
+        Masked *masked = share->masked.at[i].value;
+        const char *rest = path_below(share->masked.at[i].key, from);
+        if (rest && rest[0] && !masked->gone) {
+            put(share, path_join(to, rest), *masked, masked->pattern);
+            masked->gone = true;
+        }
+    }
+}
+
+static bool index_lists(const char *git_dir, const char *common, const char *path) {
+    AUTO_CLOSE int fd = open_beneath(AT_FDCWD, path_join(git_dir, "index"), O_RDONLY, 0);
+    struct stat info;
+    GitConfig config;
+    TRY(fd >= 0 && fstat(fd, &info) == 0 &&
+        git_read_config(AT_FDCWD, path_join(common, "config"), &config));
+    void *index = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    TRY(index != MAP_FAILED);
+    bool long_hashes = text_is(git_config_get(config, "extensions.objectformat"), "sha256");
+    bool listed =
+        git_index_lists(bytes_at(index, (size_t)info.st_size), long_hashes ? 32 : 20, path);
+    munmap(index, (size_t)info.st_size);
+    return listed;
+}
+
+static bool is_tracked(const char *real) {
+    const char *git_dir, *common;
+    for (const char *top = path_parent(real); !text_is(top, "/"); top = path_parent(top))
+        if (place_git_dirs(top, &git_dir, &common))
+            return index_lists(git_dir, common, path_below(real, top));
+    return false;
+}
+
+/* Certificates and slide decks have these endings too. */
+static bool looks_secret(const char *name, Bytes content) {
+    return !(text_ends_with(name, ".pem") || text_ends_with(name, ".key")) ||
+           text_is(name, "master.key") || bytes_contain(content, bytes_of("PRIVATE KEY"));
+}
+
+bool masks_decide(Share *share, const Finding *finding, Mount *out) {
+    const char *path = finding->path, *real = path_join(share->top, path);
+    const Rule *rule = finding->rule;
+    bool known = masks_remember_path(share, path);
+    if (link_target(share->fd, path)) { /* the link hides nothing: what it leads to is hidden */
+        const char *target = path_resolve(real, NULL);
+        TRY(target && (path = path_below(target, share->top)) && path[0] &&
+            !(rule->built_in && folder_exists(target)));
+        real = target;
+        known = masks_remember_path(share, path);
+    }
+    Bytes content = {0};
+    Masked value = {finding->kind, rule};
+    TRY(identify(share, path, &value));
+    if (rule->built_in)
+        ignore(read_beneath(share->fd, path, CONTENT_MAX, &content));
+    TRY(known || !rule->built_in || (looks_secret(path_name(path), content) && !is_tracked(real)));
+    put(share, path, value, rule->text);
+    *out = (Mount){finding->kind == FOUND_DENY ? MOUNT_DENY : MOUNT_MASK,
+                   path_join(share->inside, path),
+                   .why = text_format("%s, %s", rule->text, rule->origin)};
+    if (rule->built_in && (strstr(rule->text, ".env") || text_is(rule->text, ".dev.vars")))
+        out->content = bytes_of(dotenv_redact(content));
+    return true;
+}

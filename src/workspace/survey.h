@@ -1,0 +1,53 @@
+/* One walk over a shared folder that serves every pattern. */
+#pragma once
+
+#include "base/map.h"
+#include "workspace/held.h"
+#include "workspace/rules.h"
+
+/* A folder that the user shares with the box: the workspace, or a grant. */
+typedef struct {
+    const char *top, *inside;
+    int fd;
+    bool guarded; /* the box writes to the host's own copy */
+    Held held;
+    Map masked; /* see masks.h */
+} Share;
+
+typedef enum {
+    FOUND_FOLDER, /* that was looked into */
+    FOUND_MASK,
+    FOUND_DENY,
+    FOUND_CLOSED, /* a folder of the user's that cannot be looked into, but that a box could open up
+                   */
+    FOUND_GUARD,
+    FOUND_GIT,     /* a git folder: of a repository, a submodule or a worktree */
+    FOUND_POINTER, /* a .git that is no folder */
+    FOUND_LINK,    /* in the place of a folder above a guarded path */
+} FindingKind;
+
+typedef struct {
+    FindingKind kind;
+    const char *path;
+    bool folder;
+    const Rule *rule; /* of a mask, a deny or a guard */
+} Finding;
+
+typedef struct {
+    const Rules *rules;
+    const Share *share;
+    size_t budget; /* entries to read for the built-in patterns; the policy's own have no limit */
+    bool opens_up; /* a closed folder is opened up, instead of found */
+    bool guards_only;
+    /* Called for every entry, if not NULL; it makes the walk go everywhere. */
+    void (*visit)(void *owner, const char *path, ino_t inode);
+    void *owner;
+
+    LIST(Finding) findings; /* parents first */
+    bool cut_short;         /* the budget ran out */
+} Survey;
+
+enum { SURVEY_BUDGET = 4000 };
+
+/* Judges `path` and what is below it; "" is the whole share. */
+void survey_walk(Survey *survey, const char *path);

@@ -1,0 +1,12 @@
+/* Keeps the masks and guards in place while the box runs. When the host replaces a file by rename,
+ * the kernel drops the mount over it; and a file that the host creates has none yet. */
+#pragma once
+
+#include "workspace/covers.h"
+
+/* `tell` gets lines for the summary. */
+void upkeep_start(Covers *covers, const Plan *plan, const Box *box, void (*tell)(const char *line));
+/* The box is about to create this path, or to rename something to it. */
+void upkeep_before_creating(pid_t thread, long call, const char *path);
+/* The last look, once the box has ended. */
+void upkeep_stop(void);
