@@ -4,6 +4,7 @@
 #include "box/plan.h"
 #include "workspace/changes.h"
 #include "workspace/runs.h"
+#include "workspace/store.h"
 
 /* Before the box is built. */
 MUST_USE bool checkpoint_begin(const Plan *plan, const RunRecord *run);
@@ -13,3 +14,7 @@ MUST_USE bool checkpoint_end(const Plan *plan, const RunRecord *run, Texts *line
 /* What the run changed in the work tree. Fails, saying why, if it has no checkpoint. */
 MUST_USE bool checkpoint_changes(const Place *place, const RunRecord *run, Changes *out);
 bool checkpoint_exists(const Place *place, const RunRecord *run);
+/* Opens the workspace's store, and reads the run's checkpoint; or fails, saying why it has none. */
+MUST_USE bool checkpoint_find(const Place *place, const RunRecord *run, Store *store,
+                              Checkpoint *out);
+bool runs_in_workspace(const RunRecord *run, const Place *place);

@@ -1,0 +1,171 @@
+#include "workspace/ignore.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "workspace/staging.h"
+
+enum { PATTERNS_SIZE_MAX = 1 << 20 };
+
+struct Patterns {
+    const Patterns *outer;
+    const char *folder;
+    LIST(Glob) globs;
+};
+
+/* Its index is read when a pattern first matches. */
+struct WorkTree {
+    const char *workspace, *path;
+    Buffer names;
+    const char **tracked; /* into `names`, sorted; NULL until then */
+    size_t count;
+};
+
+/* The last core.excludesFile of one of the user's own config files. */
+static const char *excludes_named_in(const char *file, const char *otherwise) {
+    const char *text = file_text(AT_FDCWD, file);
+    bool in_core = false;
+    for (Bytes rest = bytes_of(text ? text : ""), line, key; take_field(&rest, '\n', &line);) {
+        line = bytes_trim(line);
+        if (bytes_start_with(line, "["))
+            in_core = bytes_is_nocase(line, "[core]");
+        else if (in_core && take_until(&line, '=', &key) &&
+                 bytes_is_nocase(bytes_trim(key), "excludesfile"))
+            otherwise = text_join(text_split(bytes_text(bytes_trim(line)), '"'), "");
+    }
+    return otherwise;
+}
+
+static const char *users_excludes(const Place *place) {
+    const char *folder = path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git");
+    const char *file = excludes_named_in(path_join(folder, "config"), path_join(folder, "ignore"));
+    file = excludes_named_in(path_join(place->home, ".gitconfig"), file);
+    return path_resolve_partly(path_join(place->home, text_after(file, "~/") ? file + 2 : file),
+                               NULL);
+}
+
+static void add_file(Buffer *patterns, int dir, const char *path) {
+    Bytes content;
+    if (!read_beneath(dir, path, PATTERNS_SIZE_MAX, &content))
+        return;
+    ignore(take_prefix(&content, "\xef\xbb\xbf"));
+    buffer_add(patterns, content);
+    buffer_add_byte(patterns, '\n');
+}
+
+Bytes ignores_read(const Place *place, int dir, const char *path, bool top) {
+    AUTO_BUFFER Buffer patterns = {0};
+    const char *own, *common;
+    if (top && place_git_dirs(path_join(place->workspace, path), &own, &common)) {
+        add_file(&patterns, AT_FDCWD, users_excludes(place));
+        add_file(&patterns, AT_FDCWD, path_join(common, "info/exclude"));
+    }
+    add_file(&patterns, dir, ".gitignore");
+    return bytes_at(buffer_text(&patterns), patterns.size);
+}
+
+static const char *pattern_of(Bytes line) {
+    if (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    while (line.size && line.data[line.size - 1] == ' ' &&
+           !(line.size > 1 && line.data[line.size - 2] == '\\'))
+        line.size--;
+    return bytes_text(line);
+}
+
+Ignores ignores_enter(const Ignores *parent, const char *path, Bytes patterns, bool closed,
+                      const char *workspace) {
+    Ignores ignores = {path, parent->patterns, parent->top, closed};
+    if (workspace) {
+        ignores = (Ignores){.path = path, .top = NEW(WorkTree)};
+        *ignores.top = (WorkTree){.workspace = workspace, .path = path};
+    }
+    if (!patterns.size)
+        return ignores;
+    Patterns *own = NEW(Patterns);
+    *own = (Patterns){.outer = ignores.patterns, .folder = path};
+    for (Bytes line; take_field(&patterns, '\n', &line);) {
+        Glob glob;
+        if (line.size && line.data[0] != '#' && glob_parse(pattern_of(line), &glob))
+            PUSH(&own->globs, glob);
+    }
+    ignores.patterns = own;
+    return ignores;
+}
+
+void ignores_leave(Ignores *ignores) {
+    if (ignores->top && ignores->top->path == ignores->path) {
+        buffer_free(&ignores->top->names);
+        free((void *)ignores->top->tracked);
+    }
+    *ignores = (Ignores){0};
+}
+
+bool ignores_match(const Ignores *ignores, const char *name, bool folder) {
+    if (ignores->closed || !ignores->patterns)
+        return ignores->closed;
+    POOL_SCOPE;
+    const char *path = path_join(ignores->path, name);
+    for (const Patterns *patterns = ignores->patterns; patterns; patterns = patterns->outer) {
+        const char *relative = path_below(path, patterns->folder);
+        for (size_t i = patterns->globs.count; i--;)
+            if (glob_matches(&patterns->globs.at[i], relative, folder))
+                return !patterns->globs.at[i].negated;
+    }
+    return false;
+}
+
+static void add_index(WorkTree *top, const char *file) {
+    AUTO_CLOSE int fd = open_beneath(AT_FDCWD, file, O_RDONLY, 0);
+    AUTO_BUFFER Buffer index = {0};
+    ignore(fd >= 0 && read_all(fd, STAGING_SIZE_MAX, &index) &&
+           staging_read(buffer_bytes(&index), &top->names, NULL));
+}
+
+static void read_tracked(WorkTree *top) {
+    const char *own, *common;
+    bool split = false;
+    if (place_git_dirs(path_join(top->workspace, top->path), &own, &common)) {
+        add_index(top, path_join(own, "index"));
+        Texts names = folder_names(own);
+        EACH (name, names)
+            if (text_after(*name, "sharedindex.")) {
+                add_index(top, path_join(own, *name));
+                split = true;
+            }
+    }
+    Bytes name;
+    for (Bytes rest = buffer_bytes(&top->names); take_until(&rest, '\0', &name);)
+        top->count++;
+    top->tracked = (const char **)allocate(top->count * sizeof *top->tracked);
+    const char **next = top->tracked;
+    for (Bytes rest = buffer_bytes(&top->names); take_until(&rest, '\0', &name);)
+        *next++ = (const char *)name.data;
+    if (split)
+        texts_sort(&(Texts){top->tracked, top->count});
+}
+
+/* The first tracked path that does not sort before this one, or "". */
+static const char *tracked_from(const WorkTree *top, const char *path) {
+    size_t low = 0;
+    for (size_t high = top->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(top->tracked[middle], path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < top->count ? top->tracked[low] : "";
+}
+
+bool ignores_tracked(const Ignores *ignores, const char *name) {
+    POOL_SCOPE;
+    WorkTree *top = ignores->top;
+    TRY(top);
+    if (!top->tracked)
+        read_tracked(top);
+    const char *path = path_join(path_below(ignores->path, top->path), name);
+    const char *as_folder = text_format("%s/", path);
+    return text_is(tracked_from(top, path), path) ||
+           text_after(tracked_from(top, as_folder), as_folder);
+}

@@ -1,0 +1,59 @@
+/* The store of a workspace's checkpoints, in the state folder:
+ *
+ *     format      its version
+ *     objects/ID  a file's content, a link, or a folder's listing (tree.h); never changed
+ *     runs/RUN    a checkpoint
+ *     latest      the last snapshot, whose objects the next one shares
+ *
+ * An id is a serial number, not a hash: nothing has to be read to be reflinked, and no box can make
+ * two contents collide. Whoever has the store open holds its lock. */
+#pragma once
+
+#include "policy/place.h"
+
+enum { STORE_VERSION = 1 };
+
+typedef uint64_t ObjectId; /* 0 is none */
+
+typedef struct {
+    const char *path;
+    int dir, objects;
+    ObjectId committed, next; /* those between belong to no snapshot yet */
+} Store;
+
+typedef struct {
+    const char *run;
+    const char *undoes;     /* NULL unless the run is an undo */
+    int64_t started;        /* milliseconds since 1970 */
+    ObjectId before, after; /* `after` is 0 until the run has ended */
+    ObjectId judge;         /* the snapshot that says what is ignored */
+    bool late;              /* the run was killed, and `after` is from some time later */
+} Checkpoint;
+typedef LIST(Checkpoint) Checkpoints;
+
+const char *store_path(const char *workspace_state);
+/* Makes it if need be. Unless told to wait for the lock, it fails with errno EWOULDBLOCK. */
+MUST_USE bool store_open(const char *path, bool wait, Store *out);
+/* Removes the objects that were not committed. */
+void store_close(Store *store);
+#define AUTO_STORE __attribute__((cleanup(store_close)))
+
+const char *object_name(ObjectId id);
+ObjectId object_named(const char *name);
+const char *object_path(const Store *store, ObjectId id);
+MUST_USE int object_open(const Store *store, ObjectId id);
+/* Each gives the new object, or 0. */
+MUST_USE ObjectId store_add_bytes(Store *store, Bytes content);
+MUST_USE ObjectId store_add_file(Store *store, int fd, uint64_t size);
+MUST_USE ObjectId store_add_link(Store *store, const char *target);
+
+/* Puts the new objects on the disk, and makes `snapshot` the latest. */
+MUST_USE bool store_commit(Store *store, ObjectId snapshot);
+ObjectId store_latest(const Store *store);
+
+/* Oldest first. */
+MUST_USE bool store_checkpoints(const Store *store, Checkpoints *out);
+/* NULL if the run has none. */
+Checkpoint *checkpoints_find(Checkpoints all, const char *run);
+MUST_USE bool store_save(const Store *store, const Checkpoint *checkpoint);
+MUST_USE bool store_forget(const Store *store, const char *run);
