@@ -7,12 +7,17 @@ from typing import Callable
 
 import network
 import start
+import workspace
 from measure import Comparison, World
 
 MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
     "start": start.start_to_exit,
     "download": network.download,
     "connections": network.connections,
+    "large-start": workspace.large_start,
+    "review-start": workspace.review_start,
+    "patterns": workspace.patterns,
+    "checkpoint": workspace.checkpoint,
 }
 
 

@@ -1,5 +1,6 @@
 #include "workspace/ignore.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,8 +163,11 @@ bool ignores_tracked(const Ignores *ignores, const char *name) {
     POOL_SCOPE;
     WorkTree *top = ignores->top;
     TRY(top);
+    static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&reading);
     if (!top->tracked)
         read_tracked(top);
+    pthread_mutex_unlock(&reading);
     const char *path = path_join(path_below(ignores->path, top->path), name);
     const char *as_folder = text_format("%s/", path);
     return text_is(tracked_from(top, path), path) ||

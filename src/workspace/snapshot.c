@@ -7,12 +7,15 @@
 
 #include "workspace/content.h"
 #include "workspace/ignore.h"
+#include "workspace/parallel.h"
 #include "workspace/runs.h"
 
 enum {
     PROGRESS_EVERY_MS = 250,
     TICK_MS = 20,          /* the kernel's clock for files is at most this far behind */
     COARSE_TICK_MS = 2020, /* on a file system that keeps whole seconds */
+    MANY_FILES = 500,
+    MANY_FOLDERS = 3,
     PATH_SIZE_MAX = PATH_MAX - 1,
 };
 
@@ -22,11 +25,11 @@ typedef struct {
     bool judged;
     int64_t started;
     struct stat state; /* hako's own folder, which may lie in the workspace */
-    size_t files, unsaved;
-    uint64_t copied;
+    _Atomic size_t files, unsaved;
+    _Atomic uint64_t copied;
     char first_unsaved[PATH_MAX];
-    int64_t progress_due; /* 0 without a terminal */
-    bool progress_shown;
+    _Atomic int64_t progress_due; /* 0 without a terminal */
+    _Atomic bool progress_shown;
 } Walk;
 
 typedef struct {
@@ -172,7 +175,7 @@ static bool save_link(Walk *walk, const Folder *folder, Found *item) {
 
 static bool save_folder(Walk *walk, const Folder *parent, Found *item);
 
-static bool is_ignored(const Walk *walk, Folder *folder, Found *item) {
+static bool is_ignored(const Walk *walk, const Folder *folder, Found *item) {
     bool is_folder = S_ISDIR(item->info.st_mode);
     const Entry *old = item->latest;
     if (is_folder && item->info.st_ino == walk->state.st_ino &&
@@ -188,7 +191,7 @@ static bool is_ignored(const Walk *walk, Folder *folder, Found *item) {
     return matched && (walk->judged || !ignores_tracked(&folder->ignores, item->name));
 }
 
-static bool save_item(Walk *walk, Folder *folder, Found *item) {
+static bool save_item(Walk *walk, const Folder *folder, Found *item) {
     mode_t mode = item->info.st_mode;
     if (is_ignored(walk, folder, item))
         return leave_out(item, ENTRY_IGNORED);
@@ -200,7 +203,6 @@ static bool save_item(Walk *walk, Folder *folder, Found *item) {
     describe(walk, item);
     if (S_ISDIR(mode))
         return save_folder(walk, folder, item);
-    walk->files++;
     if (is_untouched(item)) {
         item->entry.id = item->latest->id;
         return true;
@@ -210,32 +212,55 @@ static bool save_item(Walk *walk, Folder *folder, Found *item) {
                            : true;
 }
 
-/* Names are asked for in order, so one pass over a listing finds them all. */
-static const Entry *advance(const Tree *tree, size_t *next, const char *name) {
-    for (; *next < tree->count; ++*next) {
-        int order = strcmp(tree_name(tree, &tree->at[*next]), name);
-        if (order >= 0)
-            return order == 0 ? &tree->at[(*next)++] : NULL;
-    }
-    return NULL;
+typedef struct {
+    Walk *walk;
+    const Folder *folder;
+    Texts names;
+    Entry *entries; /* one a name; it stays zero if that has vanished */
+} Listing;
+
+/* Most names stand where they stood before. */
+static const Entry *find_near(const Tree *tree, size_t index, const char *name) {
+    return index < tree->count && strcmp(tree_name(tree, &tree->at[index]), name) == 0
+               ? &tree->at[index]
+               : tree_find(tree, name);
+}
+
+static bool save_name(void *owner, size_t index) {
+    const Listing *listing = owner;
+    const Folder *folder = listing->folder;
+    const char *name = listing->names.at[index];
+    Found item = {.name = name,
+                  .latest = find_near(&folder->latest, index, name),
+                  .judge = find_near(&folder->judge, index, name)};
+    if (fstatat(folder->fd, name, &item.info, AT_SYMLINK_NOFOLLOW) == 0)
+        TRY(save_item(listing->walk, folder, &item));
+    else
+        TRY(errno == ENOENT || cannot_open(listing->walk, folder, &item));
+    listing->entries[index] = item.entry;
+    return true;
+}
+
+static bool is_worth_threads(Walk *walk, const Folder *folder, size_t names) {
+    size_t folders = 0;
+    EACH (entry, folder->latest)
+        folders += entry_is_folder(entry);
+    return (walk->files += names) >= MANY_FILES && (folders >= MANY_FOLDERS || names >= MANY_FILES);
 }
 
 /* Completes `tree`, and gives its id: `latest` if nothing has changed. */
-static ObjectId save_items(Walk *walk, Folder *folder, Texts names, Tree tree, ObjectId latest) {
+static ObjectId save_items(Walk *walk, const Folder *folder, Texts names, Tree tree,
+                           ObjectId latest) {
     Entry *entries = pool_allocate(names.count * sizeof *entries);
+    TRY(parallel_each(names.count, is_worth_threads(walk, folder, names.count), save_name,
+                      &(Listing){walk, folder, names, entries}));
     AUTO_BUFFER Buffer packed = {0};
-    size_t in_latest = 0, in_judge = 0;
-    EACH (name, names) {
-        Found item = {.name = *name,
-                      .latest = advance(&folder->latest, &in_latest, *name),
-                      .judge = advance(&folder->judge, &in_judge, *name)};
-        bool found = fstatat(folder->fd, *name, &item.info, AT_SYMLINK_NOFOLLOW) == 0;
-        if (!found && errno == ENOENT)
+    for (size_t i = 0; i < names.count; i++) {
+        if (!entries[i].mode && !entries[i].flags)
             continue;
-        TRY(found ? save_item(walk, folder, &item) : cannot_open(walk, folder, &item));
-        item.entry.name = packed.size;
-        buffer_add(&packed, bytes_at(*name, strlen(*name) + 1));
-        entries[tree.count++] = item.entry;
+        entries[i].name = packed.size;
+        entries[tree.count++] = entries[i];
+        buffer_add(&packed, bytes_at(names.at[i], strlen(names.at[i]) + 1));
     }
     tree.at = entries;
     tree.names = buffer_bytes(&packed);

@@ -31,8 +31,9 @@ bool store_open(const char *path, bool wait, Store *out) {
     out->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (out->dir < 0 || flock(out->dir, LOCK_EX | (wait ? 0 : LOCK_NB)) < 0)
         return fail_errno("cannot lock %s", path);
-    random_fill(&out->next, sizeof out->next);
-    out->committed = out->next = (out->next >> 2) + 1;
+    ObjectId first;
+    random_fill(&first, sizeof first);
+    out->next = out->committed = (first >> 2) + 1;
     out->objects = open_beneath(out->dir, "objects", O_RDONLY | O_DIRECTORY, 0);
     return out->objects >= 0 && check_format(out);
 }
@@ -67,33 +68,31 @@ int object_open(const Store *store, ObjectId id) {
     return fd;
 }
 
-static ObjectId added(const Store *store, bool written) {
+static ObjectId added(const Store *store, ObjectId id, bool written) {
     if (!written)
         error_set_errno("cannot write to %s", store->path);
-    return written ? store->next - 1 : 0;
+    return written ? id : 0;
 }
 
-static int create_object(Store *store) {
-    int fd = openat(store->objects, object_name(store->next),
-                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    store->next += fd >= 0;
-    return fd;
+static int create_object(const Store *store, ObjectId id) {
+    return openat(store->objects, object_name(id), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 ObjectId store_add_bytes(Store *store, Bytes content) {
-    AUTO_CLOSE int object = create_object(store);
-    return added(store, object >= 0 && write_all(object, content));
+    ObjectId id = store->next++;
+    AUTO_CLOSE int object = create_object(store, id);
+    return added(store, id, object >= 0 && write_all(object, content));
 }
 
 ObjectId store_add_file(Store *store, int fd, uint64_t size) {
-    AUTO_CLOSE int object = create_object(store);
-    return added(store, object >= 0 && content_copy(fd, object, size));
+    ObjectId id = store->next++;
+    AUTO_CLOSE int object = create_object(store, id);
+    return added(store, id, object >= 0 && content_copy(fd, object, size));
 }
 
 ObjectId store_add_link(Store *store, const char *target) {
-    bool made = symlinkat(target, store->objects, object_name(store->next)) == 0;
-    store->next += made;
-    return added(store, made);
+    ObjectId id = store->next++;
+    return added(store, id, symlinkat(target, store->objects, object_name(id)) == 0);
 }
 
 static bool flush_objects(const Store *store) {
@@ -101,7 +100,7 @@ static bool flush_objects(const Store *store) {
         return syncfs(store->objects) == 0;
     for (ObjectId id = store->committed; id < store->next; id++) {
         AUTO_CLOSE int fd = object_open(store, id);
-        TRY(fd < 0 ? errno == ELOOP : fdatasync(fd) == 0);
+        TRY(fd < 0 ? errno == ELOOP || errno == ENOENT : fdatasync(fd) == 0);
     }
     return fsync(store->objects) == 0;
 }

@@ -18,7 +18,8 @@ typedef uint64_t ObjectId; /* 0 is none */
 typedef struct {
     const char *path;
     int dir, objects;
-    ObjectId committed, next; /* those between belong to no snapshot yet */
+    ObjectId committed; /* those from here on belong to no snapshot yet */
+    _Atomic ObjectId next;
 } Store;
 
 typedef struct {
@@ -42,7 +43,7 @@ const char *object_name(ObjectId id);
 ObjectId object_named(const char *name);
 const char *object_path(const Store *store, ObjectId id);
 MUST_USE int object_open(const Store *store, ObjectId id);
-/* Each gives the new object, or 0. */
+/* Each gives the new object, or 0. Threads may add at the same time. */
 MUST_USE ObjectId store_add_bytes(Store *store, Bytes content);
 MUST_USE ObjectId store_add_file(Store *store, int fd, uint64_t size);
 MUST_USE ObjectId store_add_link(Store *store, const char *target);

@@ -41,7 +41,7 @@ bool undo_choose(const Place *place, const char *word, RunRecord *out) {
             latest = run;
     if (!latest)
         return fail("there has been no direct run in %s", place->workspace);
-    if (undone_by(latest) && (!latest->ended || latest->status))
+    if (undone_by(latest) && !latest->ended)
         return runs_find(place, undone_by(latest), out);
     *out = *latest;
     return !checkpoint_exists(place, latest) || refuse_overlap(place, runs, latest);
@@ -56,13 +56,17 @@ static bool refuse_live_runs(const Place *place) {
     return true;
 }
 
+static bool is_attempt_at(const Checkpoint *checkpoint, const char *run) {
+    return text_is(checkpoint->undoes, run) && !checkpoint->after;
+}
+
 bool undo_prepare(const Place *place, const RunRecord *run, Undo *out) {
     Checkpoints all;
     *out = (Undo){.place = place};
     TRY(checkpoint_find(place, run, &out->store, &out->checkpoint) && refuse_live_runs(place) &&
         store_checkpoints(&out->store, &all));
     EACH (checkpoint, all)
-        if (text_is(checkpoint->undoes, run->id) && !checkpoint->after && !out->interrupted)
+        if (is_attempt_at(checkpoint, run->id))
             out->interrupted = checkpoint;
     if (!snapshot_take(&out->store, place, out->checkpoint.judge, &out->now, &out->warnings))
         return fail_context("cannot save the present state, so nothing was changed");
@@ -75,31 +79,36 @@ bool undo_prepare(const Place *place, const RunRecord *run, Undo *out) {
     return undo_plan(&sources, &out->steps);
 }
 
-static bool restore(Undo *undo, const RunRecord *run) {
-    Store *store = &undo->store;
-    Checkpoint own = {.run = run->id,
-                      .undoes = undo->checkpoint.run,
-                      .started = run->started,
-                      .before = undo->interrupted ? undo->interrupted->before : undo->now,
-                      .judge = undo->checkpoint.judge};
-    Texts unused = {0};
-    TRY(store_save(store, &undo->checkpoint) && store_save(store, &own));
-    TRY(!undo->interrupted || store_forget(store, undo->interrupted->run));
-    return restore_steps(store, undo->place->workspace, undo->steps) &&
-           snapshot_take(store, undo->place, own.judge, &own.after, &unused) &&
-           store_save(store, &own);
+/* It takes the place of earlier attempts, so that undoing it takes those back too. */
+static bool begin_own(const Undo *undo, const RunRecord *run, Checkpoint *own) {
+    Checkpoints all;
+    *own = (Checkpoint){.run = run->id,
+                        .undoes = undo->checkpoint.run,
+                        .started = run->started,
+                        .before = undo->interrupted ? undo->interrupted->before : undo->now,
+                        .judge = undo->checkpoint.judge};
+    TRY(store_checkpoints(&undo->store, &all) && store_save(&undo->store, &undo->checkpoint) &&
+        store_save(&undo->store, own));
+    EACH (checkpoint, all)
+        TRY(!is_attempt_at(checkpoint, own->undoes) || store_forget(&undo->store, checkpoint->run));
+    return true;
 }
 
 bool undo_perform(Undo *undo, const char **id) {
     Request request = {.place = *undo->place,
                        .command = TEXTS("hako", "undo", undo->checkpoint.run)};
     RunRecord run;
+    Checkpoint own;
+    Texts unused = {0};
     AUTO_CLOSE int record = -1;
     TRY(runs_begin(&request, &run, &record));
     *id = run.id;
-    if (!restore(undo, &run))
-        return fail_mend("nothing is lost; to go on: hako undo %s", undo->checkpoint.run);
-    return runs_append(record, "exit", json_pack("{si}", "status", 0));
+    return (begin_own(undo, &run, &own) &&
+            restore_steps(&undo->store, undo->place->workspace, undo->steps) &&
+            runs_append(record, "exit", json_pack("{si}", "status", 0)) &&
+            snapshot_take(&undo->store, undo->place, own.judge, &own.after, &unused) &&
+            store_save(&undo->store, &own)) ||
+           fail_mend("nothing is lost; to go on: hako undo %s", undo->checkpoint.run);
 }
 
 void undo_close(Undo *undo) {

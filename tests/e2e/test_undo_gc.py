@@ -1,0 +1,112 @@
+"""`hako gc` and the automatic retention keep the state folder bounded."""
+
+import json
+import os
+
+from test_undo import run, start_waiting, store, tree, undo
+
+STATE = "~/.local/state/hako"
+DAY_MS = 24 * 3600 * 1000
+
+
+def gc(account, *flags):
+    return json.loads(account.hako("gc", "--json", *flags).ok())
+
+
+def records(account):
+    return {path.stem for path in account.path(f"{STATE}/runs").glob("*.jsonl")}
+
+
+def age(account, days, checkpoints=True):
+    """Moves everything that has happened into the past."""
+    files = list(account.path(f"{STATE}/runs").glob("*.jsonl"))
+    for path in files + (list((store(account) / "runs").iterdir()) if checkpoints else []):
+        lines = [json.loads(line) for line in path.read_text().splitlines()]
+        for line in lines:
+            line["time" if path in files else "started"] -= days * DAY_MS
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def stored(account, content):
+    return any(path.read_bytes() == content for path in (store(account) / "objects").iterdir())
+
+
+def test_the_latest_twenty_checkpoints_stay(user):
+    for number in range(27):
+        run(user, f"printf version{number} > file", "--name", f"run{number}")
+    assert len(os.listdir(store(user) / "runs")) == 22, "five were collected unasked"
+    report = gc(user)
+    assert (report["removed"]["checkpoints"], report["kept"]["checkpoints"]) == (2, 20)
+    assert not stored(user, b"version5") and stored(user, b"version6")
+    assert "no checkpoint" in user.hako("undo", "--yes", "run6").err
+    user.write("file", "version7")
+    undo(user, "run7")
+    assert user.path("file").read_text() == "version6"
+
+
+def test_old_things_go_but_not_pending_changes_or_homes(user):
+    run(user, "echo kept > ~/note")
+    user.box("touch .envrc").ok()
+    user.box("touch reviewed", "--review").ok()
+    others = tree(user.path(STATE), skip=["checkpoints", "runs"])
+    age(user, 29)
+    assert gc(user)["removed"]["checkpoints"] == 0 and len(records(user)) == 3
+    age(user, 2)
+    assert "Removed 1 checkpoint and 2 run records" in user.hako("gc").ok()
+    assert not os.listdir(store(user) / "objects")
+    assert tree(user.path(STATE), skip=["checkpoints", "runs"]) == others
+    assert "reviewed" in user.hako("diff", "--name-only").ok()
+
+
+def test_a_live_run_keeps_its_record_and_checkpoint(user):
+    run(user, "true")
+    process = start_waiting(user, "rm README")
+    age(user, 31)
+    assert user.hako("gc", "--all").status == 125
+    assert gc(user, "--all", "--yes")["kept"]["checkpoints"] == len(records(user)) == 1
+    process.finish().ok()
+    undo(user)
+    assert user.path("README").exists()
+
+
+def test_records_are_bounded_but_outlive_their_checkpoints(user):
+    run(user, "true")
+    first, = records(user)
+    text = user.path(f"{STATE}/runs/{first}.jsonl").read_text()
+    age(user, 1, checkpoints=False)
+    for number in range(1005):
+        user.write(f"{STATE}/runs/{number:08}.jsonl", text.replace(first, f"{number:08}"))
+    assert gc(user)["removed"]["records"] == 5 and first in records(user)
+
+
+def test_a_run_collects_once_a_day(user):
+    run(user, "true")
+    age(user, 31)
+    user.box("true").ok()
+    assert os.listdir(store(user) / "runs")
+    os.utime(user.path(f"{STATE}/collected"), (0, 0))
+    user.box("true").ok()
+    assert not os.listdir(store(user) / "runs") and len(records(user)) == 2
+
+
+def test_older_checkpoints_go_when_they_take_too_much_room(user):
+    run(user, "printf large > file")
+    run(user, "rm file")
+    run(user, "true")
+    assert gc(user)["kept"]["checkpoints"] == 3
+    large, = [path for path in (store(user) / "objects").iterdir() if path.read_bytes() == b"large"]
+    with large.open("r+b") as file:
+        os.posix_fallocate(file.fileno(), 0, (2 << 30) + 1)
+    assert gc(user)["kept"]["checkpoints"] == 1 and not large.exists()
+
+
+def test_runs_and_gc_can_overlap(user):
+    before = tree(user.project)
+    first = start_waiting(user, "rm README", "--name", "first")
+    loops = [user.start("sh", "-ec", f"for n in 1 2 3 4 5 6; do hako {words}; done") for words in
+             ["--checkpoint cp -r .git/objects a$n", "--checkpoint touch b$n", "gc --all --yes"]]
+    for loop in loops:
+        loop.finish().ok()
+    first.finish().ok()
+    undo(user, "first")
+    assert tree(user.project) == before
