@@ -8,6 +8,7 @@
 typedef bool Subcommand(Texts words, int *status);
 MUST_USE Subcommand cli_run, cli_run_short, cli_explain, cli_doctor, cli_init, cli_trust, cli_help,
     cli_version;
+MUST_USE Subcommand cli_diff, cli_apply, cli_discard;
 MUST_USE Subcommand cli_undo, cli_gc;
 
 typedef struct {

@@ -10,6 +10,7 @@ typedef struct {
     const char *dir;       /* the git folder; NULL for none */
     const char *work_tree; /* also where git starts; may be NULL */
     Texts variables;       /* further "NAME=VALUE" */
+    int lock; /* if above 0, git finishes even if hako is killed, and holds this open */
 } Git;
 
 /* Finds a git that no box could have written; the other members are zeroed. `plan` may be NULL. */

@@ -1,0 +1,135 @@
+/* hako apply */
+#include <stdio.h>
+
+#include "cli/selection.h"
+#include "workspace/commits.h"
+#include "workspace/merge.h"
+
+/* Naming a folder is enough only if everything that changed in it is guarded, as in .vscode. */
+static bool names_only_guarded(const Pending *pending, const char *named) {
+    TRY(named[0] && !text_is(named, ".git"));
+    EACH (item, pending->items)
+        TRY(!path_below(item->change.path, named) || item->guarded || item->implied);
+    return path_name(named)[0] == '.' || text_is(path_name(named), "hooks");
+}
+
+static void choose(const Selection *selection, const Pending *pending, bool yes,
+                   MergeState *states) {
+    Selection named = {0};
+    LIST(size_t) doubtful = {0};
+    EACH (path, selection->paths)
+        if (names_only_guarded(pending, *path))
+            PUSH(&named.paths, *path);
+    for (size_t i = 0; i < pending->items.count; i++) {
+        const PendingItem *item = &pending->items.at[i];
+        const char *path = item->change.path;
+        if (!selection_has(selection, path))
+            continue;
+        if (!item->guarded || yes || texts_have(selection->paths, path) ||
+            (named.paths.count && selection_has(&named, path)))
+            states[i] = MERGE_WANTED;
+        else
+            PUSH(&doubtful, i);
+    }
+    if (!doubtful.count || !isatty(0))
+        return;
+    cli_print("The host will run these guarded paths without asking:");
+    EACH (index, doubtful)
+        if (!pending->items.at[*index].implied)
+            cli_print("  %s", pending->items.at[*index].change.path);
+    if (cli_confirm("Apply them too?", false))
+        EACH (index, doubtful)
+            states[*index] = MERGE_WANTED;
+}
+
+/* The box's version is dropped only once the host's is on the disk. */
+static bool flush(const Pending *pending) {
+    AUTO_CLOSE int top = open(pending->place->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return syncfs(top) == 0 || fail_errno("cannot write the workspace to the disk");
+}
+
+static bool forget_applied(Pending *pending, const MergeState *states, bool refs_left) {
+    bool review_left = refs_left;
+    for (size_t i = 0; i < pending->items.count; i++)
+        review_left |=
+            pending->items.at[i].ledger && (states[i] == MERGE_LEFT || states[i] == MERGE_CONFLICT);
+    for (size_t i = 0; i < pending->items.count; i++)
+        if ((states[i] == MERGE_APPLIED || states[i] == MERGE_MERGED) &&
+            (review_left || pending->items.at[i].held))
+            TRY(pending_forget(pending, &pending->items.at[i]));
+    return pending->review.exists && !review_left ? review_remove(&pending->review)
+                                                  : pending_store(pending);
+}
+
+typedef struct {
+    Texts applied, merged, conflicts, guarded, notes;
+    size_t refs;
+} Report;
+
+static void fill_report(const Selection *selection, const Pending *pending,
+                        const MergeState *states, Report *out) {
+    Texts *lists[] = {[MERGE_LEFT] = &out->guarded,
+                      [MERGE_APPLIED] = &out->applied,
+                      [MERGE_MERGED] = &out->merged,
+                      [MERGE_CONFLICT] = &out->conflicts};
+    for (size_t i = 0; i < pending->items.count; i++) {
+        const PendingItem *item = &pending->items.at[i];
+        if (selection_has(selection, item->change.path) &&
+            (!item->implied || states[i] == MERGE_CONFLICT))
+            PUSH(lists[states[i]], item->change.path);
+    }
+}
+
+static void print_report(const Report *report) {
+    size_t paths = report->applied.count + report->merged.count;
+    cli_print("Applied %zu path%s%s.", paths, paths == 1 ? "" : "s",
+              report->refs
+                  ? text_format(" and %zu git ref%s", report->refs, report->refs == 1 ? "" : "s")
+                  : "");
+    EACH (path, report->merged)
+        cli_print("  merged with the host's edit: %s", *path);
+    EACH (note, report->notes)
+        cli_print("  %s", *note);
+    fflush(stdout);
+    EACH (path, report->conflicts)
+        notice("conflict: %s also changed on the host, and was left as it is", *path);
+    if (report->conflicts.count)
+        notice_more("see hako diff, edit the host's file, then: hako discard -- PATH");
+    EACH (path, report->guarded)
+        notice("not applied: %s is guarded, since the host would run it", *path);
+    if (report->guarded.count)
+        notice_more("read it in hako diff, then: hako apply -- PATH (or --yes for all)");
+}
+
+bool cli_apply(Texts words, int *status) {
+    const char *yes = NULL, *json = NULL;
+    Selection selection;
+    AUTO_PENDING Pending pending = {0};
+    Report report = {0};
+    TRY(selection_read(words, (Option[]){{"--yes", NULL, &yes}, {"--json", NULL, &json}, {0}},
+                       &selection));
+    TRY(pending_load(&selection.place, selection.sources | PENDING_LOCKED, &pending) &&
+        selection_check(&selection, &pending));
+    pending_judge(&pending);
+    MergeState *states = pool_allocate((pending.items.count + 1) * sizeof *states);
+    choose(&selection, &pending, yes, states);
+    bool whole = !selection.paths.count;
+    TRY(!whole || commits_fetch(&pending));
+    /* The refs move first: the files may bring a config that the box wrote. */
+    TRY(!whole || commits_apply(&pending, &report.notes));
+    TRY(merge_items(&pending, states) && (!pending.items.count || flush(&pending)));
+    TRY(forget_applied(&pending, states, !whole && pending.refs.count));
+    report.refs = whole ? pending.refs.count : 0;
+    fill_report(&selection, &pending, states, &report);
+    *status = report.conflicts.count || report.guarded.count;
+    if (json)
+        json_print(json_pack("{so so so so sI so}", "applied", json_texts(report.applied), "merged",
+                             json_texts(report.merged), "conflicts", json_texts(report.conflicts),
+                             "guarded", json_texts(report.guarded), "refs", (json_int_t)report.refs,
+                             "notes", json_texts(report.notes)));
+    else if (pending.items.count || pending.refs.count)
+        print_report(&report);
+    else
+        cli_print("There is nothing to apply.");
+    return true;
+}

@@ -1,0 +1,52 @@
+/* hako discard */
+#include "cli/selection.h"
+
+/* The review is not read, so that one which cannot be read can still be dropped. */
+static bool discard_all(const Selection *selection, bool yes) {
+    AUTO_REVIEW Review review = {0};
+    AUTO_PENDING Pending held = {0};
+    TRY(!(selection->sources & PENDING_REVIEW) || review_lock(&selection->place, &review));
+    TRY(pending_load(&selection->place, PENDING_HELD, &held));
+    if (!review.exists && !held.items.count) {
+        cli_print("There is nothing to discard.");
+        return true;
+    }
+    Texts parts = {0};
+    if (review.exists)
+        PUSH(&parts, "the pending review");
+    if (held.items.count)
+        PUSH(&parts, text_format("%s held by guards", pending_summary(&held)));
+    const char *what = text_join(parts, " and ");
+    TRY(cli_confirm(text_format("Discard %s?", what), yes));
+    TRY(!review.exists || review_remove(&review));
+    EACH (item, held.items)
+        TRY(pending_forget(&held, item));
+    cli_print("Discarded %s.", what);
+    return true;
+}
+
+static bool discard_paths(const Selection *selection) {
+    AUTO_PENDING Pending pending = {0};
+    TRY(pending_load(&selection->place, selection->sources | PENDING_LOCKED, &pending) &&
+        selection_check(selection, &pending));
+    size_t left = 0;
+    EACH (item, pending.items) {
+        if (!selection_has(selection, item->change.path)) {
+            left += item->ledger != NULL;
+            continue;
+        }
+        TRY(pending_forget(&pending, item));
+        if (!item->implied)
+            cli_print("Discarded %s", item->change.path);
+    }
+    return pending.review.exists && !left && !pending.refs.count ? review_remove(&pending.review)
+                                                                 : pending_store(&pending);
+}
+
+bool cli_discard(Texts words, int *status) {
+    const char *yes = NULL;
+    Selection selection;
+    *status = 0;
+    TRY(selection_read(words, (Option[]){{"--yes", NULL, &yes}, {0}}, &selection));
+    return selection.paths.count ? discard_paths(&selection) : discard_all(&selection, yes);
+}

@@ -1,0 +1,18 @@
+/* The operands that diff, apply and discard share: [RUN] [-- PATH...]. */
+#pragma once
+
+#include "cli/cli.h"
+#include "workspace/pending.h"
+#include "workspace/runs.h"
+
+typedef struct {
+    Place place;
+    RunRecord run; /* its id is NULL if none was named */
+    Texts paths;   /* relative to the workspace; none means everything */
+    int sources;   /* for pending_load */
+} Selection;
+
+MUST_USE bool selection_read(Texts words, const Option *options, Selection *out);
+bool selection_has(const Selection *selection, const char *path);
+/* Fails if one of the paths has no change. */
+MUST_USE bool selection_check(const Selection *selection, const Pending *pending);

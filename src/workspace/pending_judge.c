@@ -1,0 +1,113 @@
+/* Which pending changes will run on the host, and which are only build output. */
+#include <string.h>
+
+#include "workspace/pending.h"
+#include "workspace/rules.h"
+
+static const char ci_files[] = ".gitlab-ci.yml .travis.yml Jenkinsfile azure-pipelines.yml "
+                               "bitbucket-pipelines.yml .drone.yml .woodpecker.yml";
+static const char *const ci_folders[] = {".github/workflows", ".github/actions",
+                                         ".circleci",         ".buildkite",
+                                         ".gitea/workflows",  ".forgejo/workflows"};
+static const char install_scripts[] =
+    "package.json binding.gyp .npmrc .yarnrc.yml .pnpmfile.cjs setup.py setup.cfg pyproject.toml "
+    "conftest.py build.rs Makefile GNUmakefile makefile CMakeLists.txt configure install.sh "
+    "Gemfile "
+    "Rakefile composer.json build.gradle build.gradle.kts pom.xml justfile";
+
+/* What the host's own config makes git run or read in the work tree. */
+static Texts configured_paths(const Pending *pending) {
+    Bytes output = {0}, entry, key;
+    Texts paths = {0};
+    if (pending->git.dir)
+        ignore(git_status(&pending->git,
+                          TEXTS("config", "-z", "--get-regexp",
+                                "^(core\\.(hookspath|fsmonitor)|include(if\\..*)?\\.path)$"),
+                          NO_INPUT, &output));
+    while (take_field(&output, '\0', &entry) && take_until(&entry, '\n', &key)) {
+        const Place *place = pending->place;
+        const char *from = bytes_start_with(key, "core.") ? place->workspace : place->repository;
+        const char *path = path_below(path_resolve_partly(path_join(from, bytes_text(entry)), NULL),
+                                      place->workspace);
+        if (path && path[0])
+            PUSH(&paths, text_is(path_name(path), "_") ? path_parent(path) : path); /* husky */
+    }
+    return paths;
+}
+
+static bool is_guarded(const Rules *rules, Texts configured, const PendingItem *item) {
+    const char *path = item->change.path;
+    mode_t after = item->change.after.mode;
+    /* A link could stand in for a folder above something guarded. */
+    bool diverts = S_ISLNK(after) && (path_name(path)[0] == '.' || strstr(path, ".git/"));
+    EACH (other, configured)
+        if (path_below(path, *other) || (S_ISLNK(after) && path_below(*other, path)))
+            return true;
+    return item->held || diverts || rules_guard(rules, path);
+}
+
+static bool leaves_workspace(const PendingItem *item) {
+    AUTO_CLOSE int link = open_beneath(AT_FDCWD, item->change.after.file, O_PATH | O_NOFOLLOW, 0);
+    const char *target = link < 0 ? NULL : link_target(link, "");
+    TRY(target);
+    /* After a name, which may be another link, ".." can lead anywhere. */
+    const char *rest = target;
+    while (text_after(rest, "../"))
+        rest += 3;
+    const char *real = path_clean(path_join(path_parent(path_join(item->top, item->path)), target));
+    return texts_have(text_split(rest, '/'), "..") ||
+           !path_below(path_resolve_partly(real, NULL), item->top);
+}
+
+static const char *risk_of(const PendingItem *item) {
+    const Change *change = &item->change;
+    if (item->guarded)
+        return "guarded";
+    TRY(change->after.mode && !S_ISDIR(change->after.mode));
+    if (S_ISLNK(change->after.mode) && leaves_workspace(item))
+        return "a link that leaves the workspace";
+    for (size_t i = 0; i < COUNT(ci_folders); i++)
+        if (path_below(change->path, ci_folders[i]) || text_among(change->path, ci_files))
+            return "a CI workflow";
+    if (text_among(path_name(change->path), install_scripts))
+        return "an install or build script";
+    bool ran = S_ISREG(change->before.mode) && change->before.mode & 0111;
+    return S_ISREG(change->after.mode) && change->after.mode & 0111 && !ran ? "a new executable"
+                                                                            : NULL;
+}
+
+/* By the host's ignore files, so that a box cannot hide a change by editing them. If git refuses
+ * a path, the rest count as not ignored. */
+static void mark_ignored(Pending *pending) {
+    AUTO_BUFFER Buffer paths = {0};
+    AUTO_MAP Map ignored = {0};
+    Bytes output = {0}, path;
+    EACH (item, pending->items) {
+        bool folder = S_ISDIR(item->change.after.mode) && !item->change.before.mode;
+        buffer_format(&paths, "./%s%s", item->change.path, folder ? "/" : "");
+        buffer_add_byte(&paths, 0);
+    }
+    ignore(git_status(&pending->git, TEXTS("check-ignore", "-z", "--stdin"), buffer_bytes(&paths),
+                      &output));
+    while (take_field(&output, '\0', &path))
+        map_put(&ignored, path_clean(bytes_text(path)) + 1, NULL);
+    EACH (item, pending->items)
+        item->ignored = !item->guarded && map_has(&ignored, item->change.path);
+}
+
+void pending_judge(Pending *pending) {
+    if (!pending->items.count)
+        return;
+    Request request = {.place = *pending->place};
+    Rules rules;
+    if (pending->review.exists)
+        review_load_guards(&pending->review, &request.policy);
+    rules_make(&request, &rules);
+    Texts configured = configured_paths(pending);
+    EACH (item, pending->items) {
+        item->guarded = is_guarded(&rules, configured, item);
+        item->risk = risk_of(item);
+    }
+    if (pending->git.dir)
+        mark_ignored(pending);
+}
