@@ -98,6 +98,8 @@ static int judge_rename(const Run *run, const Call *call, const CreatingCall *ki
 static int judge_creating(const Run *run, const Call *call, const CreatingCall *kind) {
     const char *path = path_clean(read_text(call, call->data.args[kind->to.path])),
                *name = path_name(path);
+    if (upkeep_is_behind())
+        upkeep_hurry_for(resolve(run, call, kind->to));
     upkeep_before_creating((pid_t)call->pid, call->data.nr, path);
     if (kind->renames)
         return judge_rename(run, call, kind, name);

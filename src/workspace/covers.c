@@ -149,12 +149,16 @@ static void guard_git_folder(Planner *planner, const char *path) {
     const Share *share = &covered->share;
     Texts controls = text_split(GIT_CONTROL_PATHS, ' ');
     const char *head = path_join(path, "HEAD"), *real = path_join(share->top, path);
+    const Rules *rules = &planner->covers->rules;
+    if (rules_cover(rules, rules->unguards, (Candidate){share->top, path, true}))
+        return;
     journal_own(&covered->journal, share, head); /* which stands for the repository */
     if (is_of_worktree_outside(planner, path)) {
         pin_above(share, path, FOR_GIT, &planner->plan->mounts);
         PUSH(&planner->plan->mounts,
              (Mount){MOUNT_FREEZE, path_join(share->inside, path), .why = "another worktree's"});
         map_put(&planner->done, path, planner);
+        planner->covers->worktrees_outside = true;
     } else {
         PUSH(&covered->git_folders, path);
         pin_above(share, head, FOR_GIT, &planner->plan->mounts);
@@ -278,7 +282,6 @@ bool covers_plan(Plan *plan, Covers *out) {
     *out = (Covers){.place = place};
     rules_make(request, &out->rules);
     share_git_folder(plan);
-    git_user_plan(plan);
     EACH (mount, plan->mounts) {
         bool reviewed = review && (text_is(mount->target, place->workspace) ||
                                    text_is(mount->target, place->repository));
@@ -293,6 +296,7 @@ bool covers_plan(Plan *plan, Covers *out) {
         TRY(plan_share(plan, out, covered));
         plan->traps_creating |= covered->share.guarded || review;
     }
+    git_user_plan(plan, out->worktrees_outside);
     if (out->shared.count)
         PUSH(&plan->notes, text_format("the built-in masks look %d folders deep; they and the "
                                        "built-in guards skip dependency folders",

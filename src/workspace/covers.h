@@ -16,6 +16,7 @@ typedef struct {
     Rules rules;
     LIST(Covered) shared;
     Texts hidden; /* the masked and denied paths, for the notice at the start */
+    bool worktrees_outside;
 } Covers;
 
 /* Adds them to the plan, and the git folder of a linked worktree too. */

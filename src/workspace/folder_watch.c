@@ -47,7 +47,6 @@ static void dispatch(const struct inotify_event *event) {
         free(watcher.moved_from);
         watcher.moved_from = duplicate(path);
         watcher.move = event->cookie;
-        return;
     }
     if (event->mask & IN_MOVED_TO && event->mask & IN_ISDIR && event->cookie == watcher.move)
         watcher.events.moved(folder->tag, watcher.moved_from, path);
@@ -81,8 +80,9 @@ void folder_watch_start(FolderEvents events) {
 void folder_watch_add(const char *real, void *tag, const char *path) {
     if (!watch_active(&watcher.watch))
         return;
-    int number = inotify_add_watch(
-        watcher.watch.fd, real, IN_CREATE | IN_MOVE | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
+    int number = inotify_add_watch(watcher.watch.fd, real,
+                                   IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ONLYDIR |
+                                       IN_DONT_FOLLOW);
     if (number < 0) {
         if (errno == ENOSPC)
             start_polling();

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 typedef struct {
-    /* Something was created, moved in or written. `mask` is inotify's. */
+    /* Something was created, moved, written or removed. `mask` is inotify's. */
     void (*changed)(void *tag, const char *path, uint32_t mask);
     void (*moved)(void *tag, const char *from, const char *to); /* a folder */
     void (*look_again)(void);                                   /* events were missed */

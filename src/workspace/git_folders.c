@@ -22,11 +22,12 @@ bool git_setting_runs_programs(const GitSetting *setting) {
         "askpass proxy uploadpack receivepack vcs tool templatedir filter hook path args worktree",
         ' ');
     const char *value = setting->value ? setting->value : "";
-    if (text_is(setting->name, "partialclonefilter"))
+    if (text_is(setting->name, "partialclonefilter") ||
+        (text_is(setting->name, "fsmonitor") && text_is(value, "false")))
         return false;
     EACH (ending, endings)
         if (text_ends_with(setting->name, *ending))
-            return !text_is(value, "false");
+            return true;
     return text_among(setting->section, sections) || value[0] == '!' || strstr(value, "::") ||
            (value[0] == '-' && text_among(setting->name, "url pushurl remote mergeoptions"));
 }

@@ -84,7 +84,28 @@ static void copy_settings(Plan *plan, const char *file, GitConfig *out, int *inc
     }
 }
 
-void git_user_plan(Plan *plan) {
+static const char *hooks_path_in(const Place *place, const char *file, const char *found,
+                                 int *includes) {
+    GitConfig config = git_user_read(file);
+    EACH (setting, config)
+        if (git_user_is_include(setting) && ++*includes <= INCLUDES_MAX)
+            found = hooks_path_in(place, git_user_path(place, path_parent(file), setting->value),
+                                  found, includes);
+        else if (text_is(git_setting_key(setting), "core.hookspath"))
+            found = setting->value;
+    return found;
+}
+
+const char *git_user_hooks_path(const Place *place) {
+    Texts files = git_user_files(place);
+    const char *found = NULL;
+    int includes = 0;
+    EACH (file, files)
+        found = hooks_path_in(place, *file, found, &includes);
+    return found;
+}
+
+void git_user_plan(Plan *plan, bool worktrees_outside) {
     const Place *place = &plan->request->place;
     Texts files = git_user_files(place);
     GitConfig config = {0};
@@ -95,6 +116,11 @@ void git_user_plan(Plan *plan) {
         PUSH(&config, (GitSetting){"core", "excludesfile", NULL, ignored});
     for (size_t i = 1; i < files.count; i++)
         copy_settings(plan, files.at[i], &config, &includes);
+    /* Their git folders are read-only, and `git gc` would fail at tidying them. */
+    Texts tidying = TEXTS("reflogexpire", "reflogexpireunreachable", "worktreepruneexpire");
+    EACH (name, tidying)
+        if (worktrees_outside)
+            PUSH(&config, (GitSetting){"gc", *name, NULL, "never"});
     if (!config.count || plan_get(plan, "GIT_CONFIG_SYSTEM"))
         return;
     PUSH(&plan->mounts,

@@ -13,4 +13,6 @@ bool git_user_is_include(const GitSetting *setting);
 const char *git_user_path(const Place *place, const char *base, const char *value);
 
 /* Gives the box a cleaned copy, as its system config, so that `git config --global` still works. */
-void git_user_plan(Plan *plan);
+void git_user_plan(Plan *plan, bool worktrees_outside);
+/* The user's core.hooksPath, as written, or NULL. */
+const char *git_user_hooks_path(const Place *place);

@@ -167,19 +167,45 @@ bool held_shadow(Held held, const char *path, Texts passed) {
     return true;
 }
 
-/* What cannot be copied, for lack of room, is renamed in place so that nothing runs it. */
-static bool take_file(const Sides *sides, const char *path) {
-    AUTO_CLOSE int parent = open_beneath(sides->host, path_parent(path), O_PATH | O_DIRECTORY, 0);
-    const char *name = path_name(path);
+bool held_refresh(Held held, const char *path) {
+    SIDES(sides);
+    Texts paths = {0};
+    TRY(sides_open(held, &sides) && files_of_both(sides.host, sides.base, path, &paths) &&
+        check_size(sides.host, paths));
+    EACH (each, paths)
+        TRY(refresh(&sides, *each));
+    return true;
+}
+
+static int open_parent_to_write(int dir, const char *path) {
+    int parent = open_beneath(dir, path_parent(path), O_PATH | O_DIRECTORY, 0);
+    struct stat info;
+    if (parent >= 0 && fstat(parent, &info) == 0 && !(info.st_mode & S_IWUSR))
+        chmod(fd_path(parent), (info.st_mode & 0777) | S_IWUSR);
+    return parent;
+}
+
+const char *held_set_aside(Held held, const char *path) {
+    AUTO_CLOSE int parent = open_parent_to_write(AT_FDCWD, path_join(held.top, path));
+    const char *name = path_name(path), *aside = text_format("%.200s.held-by-hako", name);
     struct stat info;
     TRY(parent >= 0);
-    if (fstat(parent, &info) == 0 && !(info.st_mode & S_IWUSR))
-        chmod(fd_path(parent), (info.st_mode & 0777) | S_IWUSR);
+    for (unsigned n = 2; stat_beneath(parent, aside, &info); n++)
+        aside = text_format("%.200s.held-by-hako-%u", name, n);
+    TRY(renameat(parent, name, parent, aside) == 0 || fail_errno("cannot rename %s", path));
+    return path_join(path_parent(path), aside);
+}
+
+/* What cannot be copied, for lack of room, is set aside. */
+static bool take_file(Held held, const Sides *sides, const char *path) {
+    AUTO_CLOSE int parent = open_parent_to_write(sides->host, path);
+    const char *name = path_name(path);
+    TRY(parent >= 0);
     if (mode_at(parent, name) &&
         !(make_folder_anyway(sides->tree, path_parent(path)) && remove_beneath(sides->tree, path) &&
           files_copy(parent, name, sides->tree, path))) {
-        const char *aside = text_format("%.200s.held-by-hako", name);
-        renameat(parent, name, parent, aside);
+        const char *aside = held_set_aside(held, path);
+        TRY(aside);
         return fail_context("%s could not be held, and is now named %s", path, aside);
     }
     return (unlinkat(parent, name, 0) == 0 || fail_errno("cannot move %s out", path)) &&
@@ -194,7 +220,7 @@ bool held_take(Held held, const char *path) {
         sides.host = open_beneath(AT_FDCWD, held.top, O_PATH | O_DIRECTORY, 0);
     TRY(files_below(sides.host, path, &paths));
     EACH (each, paths)
-        good &= take_file(&sides, *each);
+        good &= take_file(held, &sides, *each);
     return good && remove_beneath(sides.host, path);
 }
 

@@ -21,6 +21,10 @@ MUST_USE bool held_forget(Held held, const char *path);
 /* Brings the box's copy of a guarded folder up to date with the host, but for what is held. Entries
  * that match one of `passed` are left out. Fails with errno EFBIG if it is too large to copy. */
 MUST_USE bool held_shadow(Held held, const char *path, Texts passed);
+/* The same for one path in such a folder. */
+MUST_USE bool held_refresh(Held held, const char *path);
+/* Renames a path of the shared folder in place, so that nothing runs it. Gives the new path. */
+MUST_USE const char *held_set_aside(Held held, const char *path);
 /* Moves a file or tree out of the shared folder, and holds it. */
 MUST_USE bool held_take(Held held, const char *path);
 /* Puts `content` in the place of a file of the shared folder, and holds what was there. */

@@ -99,10 +99,13 @@ bool journal_owns(const Journal *journal, const Share *share, const char *path) 
     return map_has(&journal->owned, key_of(share, path));
 }
 
-bool journal_overlooked(const Journal *journal, const Share *share, const char *path) {
+bool journal_predates(const Journal *journal, const Share *share, const char *path) {
     struct stat info;
-    return !journal->complete && stat_beneath(share->fd, path, &info) &&
-           nanoseconds(info.st_ctim) < journal->started;
+    return stat_beneath(share->fd, path, &info) && nanoseconds(info.st_ctim) < journal->started;
+}
+
+bool journal_overlooked(const Journal *journal, const Share *share, const char *path) {
+    return !journal->complete && journal_predates(journal, share, path);
 }
 
 void journal_remove(Journal *journal) {
@@ -123,7 +126,7 @@ Texts journal_files(const Place *place) {
 static void read_record(char letter, const char *text, Journal *journal, Share *share,
                         Rules *rules) {
     if (letter == TOP)
-        share->top = text;
+        share->top = share->inside = text;
     else if (letter == WORKSPACE)
         rules->workspace = text;
     else if (letter == STARTED)

@@ -1,5 +1,6 @@
 #include "workspace/masks.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -63,7 +64,7 @@ static void find_rule(const Rules *rules, Masked *masked) {
             *masked = (Masked){FOUND_DENY, rule, masked->inode, masked->birth};
 }
 
-static void load(Share *share, const Rules *rules) {
+void masks_load(Share *share, const Rules *rules) {
     Bytes content;
     Message stored = {0};
     if (!file_read(AT_FDCWD, memory_file_of(share), 64 << 20, &content) ||
@@ -100,8 +101,9 @@ static void search_for_lost(Share *share, Survey *survey) {
                 memcpy(NEW(Masked), masked, sizeof *masked));
         masked->gone = !identify(share, entry->key, masked); /* else an editor has replaced it */
     }
-    Survey everywhere = {survey->rules, share, .guards_only = true, .visit = visit_entry,
-                         .owner = &search};
+    Survey everywhere = {survey->rules,        share,
+                         .guards_only = true,  .everywhere = true,
+                         .visit = visit_entry, .owner = &search};
     if (search.lost.count)
         survey_walk(&everywhere, "");
     EACH (finding, everywhere.findings)
@@ -115,7 +117,7 @@ static void search_for_lost(Share *share, Survey *survey) {
 
 void masks_recall(Share *share, Survey *survey) {
     const Rules *rules = survey->rules;
-    load(share, rules);
+    masks_load(share, rules);
     search_for_lost(share, survey);
     EACH (entry, share->masked) {
         Masked *masked = entry->value;
@@ -159,6 +161,28 @@ bool masks_finding(const Share *share, const char *path, Finding *out) {
 
 bool masks_remember_path(const Share *share, const char *path) {
     return masks_finding(share, path, &(Finding){0});
+}
+
+bool masks_lie_in(const Share *share, const char *path) {
+    POOL_SCOPE;
+    Masked there;
+    Texts names = {0};
+    TRY(share->masked.count && identify(share, path, &there));
+    EACH (entry, share->masked) {
+        const Masked *masked = entry->value;
+        if (masked->inode == there.inode && masked->birth == there.birth)
+            return true;
+    }
+    AUTO_CLOSE int folder = open_beneath(share->fd, path, O_PATH | O_DIRECTORY, 0);
+    if (there.folder && !(folder >= 0 && folder_list(folder, &names)))
+        return true; /* nobody can say */
+    close_fd(&folder);
+    EACH (name, names)
+        if (identify(share, path_join(path, *name), &there)
+                ? masks_lie_in(share, path_join(path, *name))
+                : errno != ENOENT)
+            return true;
+    return false;
 }
 
 void masks_move(Share *share, const char *from, const char *to) {

@@ -8,9 +8,14 @@
 
 /* Loads share->masked, follows what has moved, and adds all of it to the survey's findings. */
 void masks_recall(Share *share, Survey *survey);
+/* Only loads them. */
+void masks_load(Share *share, const Rules *rules);
 MUST_USE bool masks_save(const Share *share);
 
 bool masks_remember_path(const Share *share, const char *path);
+/* Whether something that was ever hidden is at or below this path, under whatever name. A copy of
+ * it would be a new file, which nothing hides. */
+bool masks_lie_in(const Share *share, const char *path);
 /* Follows a renamed folder. */
 void masks_move(Share *share, const char *from, const char *to);
 /* The remembered mask at this path as a finding. */

@@ -180,6 +180,14 @@ Texts rules_passed_in(const char *path) {
                : (Texts){0};
 }
 
+bool rules_passes(const char *folder, const char *rest) {
+    Texts passed = rules_passed_in(folder);
+    EACH (pattern, passed)
+        if (glob_matches_name(*pattern, rest))
+            return true;
+    return false;
+}
+
 bool rules_is_dependency_folder(const char *name) {
     return text_among(name, dependency_folders);
 }

@@ -42,6 +42,8 @@ bool rules_know_name(const Rules *rules, const char *name);
 bool rules_guard(const Rules *rules, const char *path);
 /* Patterns for the entries of a guarded folder that do not run. */
 Texts rules_passed_in(const char *path);
+/* Whether `rest`, below this guarded folder, is or lies in such an entry. */
+bool rules_passes(const char *folder, const char *rest);
 /* Whether a pattern for guards spells this path as a folder above what it guards. */
 bool rules_lead_through(const Rules *rules, Candidate link);
 bool rules_is_dependency_folder(const char *name);

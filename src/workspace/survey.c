@@ -18,10 +18,11 @@ typedef struct {
 typedef struct {
     Survey *survey;
     LIST(Folder) queue;
+    bool remote; /* of what is being judged */
 } Walk;
 
 static void add(Walk *walk, FindingKind kind, const char *path, bool folder, const Rule *rule) {
-    PUSH(&walk->survey->findings, (Finding){kind, text_copy(path), folder, rule});
+    PUSH(&walk->survey->findings, (Finding){kind, text_copy(path), folder, rule, walk->remote});
 }
 
 static bool exists(const Walk *walk, const char *folder, const char *name) {
@@ -29,8 +30,15 @@ static bool exists(const Walk *walk, const char *folder, const char *name) {
     return stat_beneath(walk->survey->share->fd, path_join(folder, name), &info);
 }
 
+/* The path of whatever is in an open folder has to fit a system call. */
+static bool is_too_deep(const Share *share, const char *path) {
+    return strlen(share->top) + strlen(share->inside) + strlen(path) > PATH_MAX - 2 * NAME_MAX;
+}
+
 static bool is_closed(const Walk *walk, const char *path) {
     const Survey *survey = walk->survey;
+    if (is_too_deep(survey->share, path))
+        return true;
     AUTO_CLOSE int fd = open_beneath(survey->share->fd, path, O_PATH | O_DIRECTORY, 0);
     struct stat info;
     TRY(fd >= 0 && fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
@@ -103,18 +111,20 @@ static void judge(Walk *walk, const Folder *parent, const char *path, unsigned c
     else if (type == DT_LNK && survey->share->guarded && parent->built_in &&
              rules_lead_through(survey->rules, entry))
         add(walk, FOUND_LINK, path, false, NULL);
-    if (text_is(name, ".git") && parent->built_in) {
+    if (text_is(name, ".git") && (parent->built_in || survey->everywhere)) {
+        walk->remote = !parent->built_in;
         if (entry.folder)
             add_git_folder(walk, path, 0);
         else
             add(walk, FOUND_POINTER, path, false, NULL);
+        walk->remote = false;
     }
-    if (!entry.folder || (text_is(name, ".git") && !survey->visit))
+    if (!entry.folder || (text_is(name, ".git") && !survey->everywhere))
         return;
     folder.path = text_copy(path);
     folder.built_in &= !rules_is_dependency_folder(name) && !text_is(name, ".git");
     folder.guarded = guard || (folder.guarded && !texts_have(rules_passed_in(parent->path), name));
-    if (folder.built_in || survey->visit || rules_reach_below(survey->rules, entry))
+    if (folder.built_in || survey->everywhere || rules_reach_below(survey->rules, entry))
         PUSH(&walk->queue, folder);
 }
 
@@ -161,14 +171,15 @@ static void list(Walk *walk, const Folder *folder, int fd) {
 static void look_into(Walk *walk, Folder folder) {
     Survey *survey = walk->survey;
     bool thorough =
-        survey->budget || survey->visit ||
+        survey->budget || survey->everywhere ||
         rules_reach_below(survey->rules, (Candidate){survey->share->top, folder.path, true});
     survey->cut_short |= !thorough;
     if (!thorough && folder.depth > GLANCE_DEPTH)
         return;
     AUTO_CLOSE int fd = open_beneath(survey->share->fd, folder.path, O_RDONLY | O_DIRECTORY, 0);
     struct stat info = {0};
-    if (fd < 0 || fstat(fd, &info) < 0 || !(info.st_mode & S_IXUSR)) {
+    if (fd < 0 || fstat(fd, &info) < 0 || !(info.st_mode & S_IXUSR) ||
+        is_too_deep(survey->share, folder.path)) {
         if (is_closed(walk, folder.path)) {
             add(walk, FOUND_CLOSED, folder.path, true, NULL);
             return;
@@ -176,7 +187,7 @@ static void look_into(Walk *walk, Folder folder) {
         close_fd(&fd);
         fd = open_beneath(survey->share->fd, folder.path, O_RDONLY | O_DIRECTORY, 0);
     }
-    if (fd < 0 || strlen(folder.path) >= PATH_MAX)
+    if (fd < 0)
         return;
     add(walk, FOUND_FOLDER, folder.path, true, NULL);
     if (thorough || (folder.depth < GLANCE_DEPTH && info.st_nlink != 2)) /* 2: it holds no folder */

@@ -18,8 +18,7 @@ typedef enum {
     FOUND_FOLDER, /* that was looked into */
     FOUND_MASK,
     FOUND_DENY,
-    FOUND_CLOSED, /* a folder of the user's that cannot be looked into, but that a box could open up
-                   */
+    FOUND_CLOSED, /* a folder that hako cannot look into, though a box could: shut, or too deep */
     FOUND_GUARD,
     FOUND_GIT,     /* a git folder: of a repository, a submodule or a worktree */
     FOUND_POINTER, /* a .git that is no folder */
@@ -31,6 +30,7 @@ typedef struct {
     const char *path;
     bool folder;
     const Rule *rule; /* of a mask, a deny or a guard */
+    bool remote;      /* only a walk that goes everywhere finds it */
 } Finding;
 
 typedef struct {
@@ -39,7 +39,8 @@ typedef struct {
     size_t budget; /* entries to read for the built-in patterns; the policy's own have no limit */
     bool opens_up; /* a closed folder is opened up, instead of found */
     bool guards_only;
-    /* Called for every entry, if not NULL; it makes the walk go everywhere. */
+    bool everywhere; /* also into dependency folders and git folders */
+    /* Called for every entry, if not NULL. */
     void (*visit)(void *owner, const char *path, ino_t inode);
     void *owner;
 

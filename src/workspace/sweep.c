@@ -5,6 +5,8 @@
 
 #include "workspace/files.h"
 #include "workspace/git_folders.h"
+#include "workspace/git_user.h"
+#include "workspace/masks.h"
 
 enum { NAMED_MAX = 8 };
 
@@ -33,8 +35,21 @@ static bool is_new(const Sweep *sweep, const char *path) {
                         (Candidate){share->top, path, S_ISDIR(info.st_mode)});
 }
 
+/* A masked file that the box has moved to a guarded path stays on the host, under its mask. */
+static bool set_aside_if_masked(Sweep *sweep, const char *path) {
+    TRY(masks_lie_in(sweep->share, path));
+    const char *aside = held_set_aside(sweep->share->held, path);
+    check(sweep, aside);
+    if (aside)
+        PUSH(sweep->lines,
+             text_format("the box moved masked files to the guarded %s, which is now named %s",
+                         path, aside));
+    return true;
+}
+
 static void take(Sweep *sweep, const char *path) {
-    check(sweep, held_take(sweep->share->held, path));
+    if (!set_aside_if_masked(sweep, path))
+        check(sweep, held_take(sweep->share->held, path));
 }
 
 static bool is_passed(const char *folder, const char *path) {
@@ -65,6 +80,8 @@ static void sweep_guard(Sweep *sweep, const char *path) {
         return;
     bool overlooked = journal_overlooked(sweep->journal, sweep->share, path);
     check(sweep, files_below(sweep->share->fd, path, &files));
+    if (!overlooked && set_aside_if_masked(sweep, path))
+        return;
     EACH (file, files)
         if (!is_passed(path, *file) && is_new(sweep, *file))
             take(sweep, *file);
@@ -90,7 +107,7 @@ static void sweep_config(Sweep *sweep, const char *git_dir, const char *path) {
         if (submodule || !git_setting_runs_programs(setting))
             PUSH(&kept, *setting);
     }
-    if (kept.count != config.count)
+    if (kept.count != config.count && !set_aside_if_masked(sweep, path))
         check(sweep, held_swap(sweep->share->held, path, bytes_of(git_config_write(kept))));
 }
 
@@ -99,6 +116,17 @@ static bool is_worktree_pointer(const Sweep *sweep, const char *git_dir, const c
     return text_is(path_name(path_parent(git_dir)), "worktrees") &&
            read_beneath(sweep->share->fd, path, 4096, &content) &&
            (text_is(path_name(path), "gitdir") || bytes_is(content, "../..\n"));
+}
+
+/* The user's own core.hooksPath applies to a new repository too. */
+static void sweep_users_hooks(Sweep *sweep, const char *work_tree) {
+    const char *hooks = git_user_hooks_path(sweep->place), *top = sweep->share->top;
+    if (hooks)
+        hooks = path_below(path_resolve_partly(
+                               git_user_path(sweep->place, path_join(top, work_tree), hooks), NULL),
+                           top);
+    if (hooks && hooks[0] && !path_below(work_tree, hooks))
+        sweep_guard(sweep, hooks);
 }
 
 /* A repository that the box made stays, without what could run a program. */
@@ -119,6 +147,8 @@ static void sweep_git_folder(Sweep *sweep, const char *git_dir) {
         else if (text_is(*control, "commondir") && !is_worktree_pointer(sweep, git_dir, path))
             take(sweep, path);
     }
+    if (!existed && text_is(path_name(git_dir), ".git"))
+        sweep_users_hooks(sweep, path_parent(git_dir));
 }
 
 /* A new pointer may lead only to a git folder that has been swept too. */
@@ -126,6 +156,7 @@ static void sweep_pointer(Sweep *sweep, const char *path, const Survey *survey) 
     const char *git_dir, *common, *top = sweep->share->top;
     if (!is_new(sweep, path))
         return;
+    sweep_users_hooks(sweep, path_parent(path));
     if (place_git_dirs(path_join(top, path_parent(path)), &git_dir, &common)) {
         if (!path_below(git_dir, top) && text_is(common, sweep->place->repository))
             return;
@@ -136,11 +167,32 @@ static void sweep_pointer(Sweep *sweep, const char *path, const Survey *survey) 
     take(sweep, path);
 }
 
+/* Nothing is known of the repositories in dependency folders, but `git status` enters one as soon
+ * as the index names it. Those that changed during the run count as the box's. */
+static bool has_changed(const Sweep *sweep, const char *git) {
+    Texts paths = TEXTS(git), controls = text_split(GIT_CONTROL_PATHS, ' ');
+    EACH (control, controls)
+        if (!files_below(sweep->share->fd, path_join(git, *control), &paths))
+            return true;
+    EACH (path, paths)
+        if (!journal_predates(sweep->journal, sweep->share, *path))
+            return true;
+    return false;
+}
+
 static void sweep_tree(Sweep *sweep) {
-    Survey survey = {sweep->rules, sweep->share, SIZE_MAX, .opens_up = true, .guards_only = true};
+    Survey survey = {sweep->rules,     sweep->share,        SIZE_MAX,
+                     .opens_up = true, .guards_only = true, .everywhere = true};
     survey_walk(&survey, "");
     EACH (finding, survey.findings)
-        if (finding->kind == FOUND_GUARD)
+        if (finding->remote && !has_changed(sweep, finding->path))
+            continue;
+        else if (finding->kind == FOUND_CLOSED)
+            PUSH(
+                sweep->lines,
+                text_format("%.80s could not be checked for guarded paths: it is shut, or too deep",
+                            finding->path));
+        else if (finding->kind == FOUND_GUARD)
             sweep_guard(sweep, finding->path);
         else if (finding->kind == FOUND_GIT)
             sweep_git_folder(sweep, finding->path);
@@ -170,6 +222,9 @@ static void announce(Sweep *sweep) {
 void sweep_share(const Place *place, const Rules *rules, const Share *share, Journal *journal,
                  bool walk, Texts *lines) {
     Sweep sweep = {place, rules, share, journal, lines, false};
+    struct stat top;
+    if (walk && fstat(share->fd, &top) == 0 && (top.st_mode & 0500) != 0500)
+        chmod(fd_path(share->fd), (top.st_mode & 07777) | 0500); /* the box may have shut it */
     if (share->fd >= 0) {
         if (walk)
             sweep_tree(&sweep);
@@ -193,7 +248,9 @@ void sweep_after_killed_runs(const Place *place) {
         Texts lines = {0};
         if (!journal_adopt(place, *file, &journal, &share, &rules))
             continue;
+        masks_load(&share, &rules);
         sweep_share(place, &rules, &share, &journal, true, &lines);
+        map_free_all(&share.masked);
         close_fd(&share.fd);
         EACH (line, lines)
             notice("after a run that was killed: %s", *line);

@@ -21,7 +21,7 @@ static struct {
     const Plan *plan;
     const Box *box;
     void (*tell)(const char *line);
-    bool started, ended;
+    bool started, ended, masks_changed;
     Timer timer;
     Map box_made;  /* inodes of matches of a mask that are the box's own */
     Map contents;  /* real path of a guarded file to a Buffer: as it last was for certain */
@@ -36,8 +36,23 @@ static void lay(Mounts mounts) {
     }
 }
 
+/* A box that ends loses all its mounts at once, before the supervisor hears of it. */
+static bool has_mount_at(const char *inside) {
+    if (box_has_mount_at(upkeep.box, inside))
+        return true;
+    upkeep.ended |= !box_has_mount_at(upkeep.box, "/proc");
+    return false;
+}
+
 static bool is_covered(const Share *share, const char *path) {
-    return box_has_mount_at(upkeep.box, path_join(share->inside, path));
+    return has_mount_at(path_join(share->inside, path));
+}
+
+static void save_masks(void) {
+    EACH (covered, upkeep.covers->shared)
+        if (upkeep.masks_changed && !masks_save(&covered->share))
+            upkeep.tell(error_text());
+    upkeep.masks_changed = false;
 }
 
 static void keep_mask(Share *share, const Finding *finding, bool rewritten) {
@@ -52,11 +67,10 @@ static void keep_mask(Share *share, const Finding *finding, bool rewritten) {
         map_put(&upkeep.box_made, inode, NULL);
     if ((!known && map_has(&upkeep.box_made, inode)) || !masks_decide(share, finding, &mount))
         return;
-    if (covered ? !mount.content.size : box_has_mount_at(upkeep.box, mount.target))
+    if (covered ? !mount.content.size : has_mount_at(mount.target))
         return;
     lay((Mounts){&mount, 1});
-    if (!masks_save(share))
-        upkeep.tell(error_text());
+    upkeep.masks_changed = true;
     if (!covered && !upkeep.ended)
         upkeep.tell(text_format(
             "%s was %s on the host during the run; the box %s before it was masked", finding->path,
@@ -79,8 +93,11 @@ static void remember_content(const Share *share, const char *path) {
 static void lay_guard(Covered *covered, const char *path) {
     Mounts mounts = {0};
     struct stat info;
+    if (upkeep.ended)
+        return;
     if (stat_beneath(covered->share.fd, path, &info) && S_ISDIR(info.st_mode) &&
-        !held_shadow(covered->share.held, path, rules_passed_in(path)))
+        (masks_lie_in(&covered->share, path) ||
+         !held_shadow(covered->share.held, path, rules_passed_in(path))))
         PUSH(&mounts,
              (Mount){MOUNT_FREEZE, path_join(covered->share.inside, path), .why = "guard"});
     else
@@ -112,10 +129,12 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
         rules_cover(rules, rules->unguards, (Candidate){share->top, path, S_ISDIR(info.st_mode)}))
         return;
     bool owned = journal_owns(&covered->journal, share, path), quiet = authors_box_is_quiet();
+    if (event & IN_CLOSE_WRITE && map_get(&upkeep.uncovered, real)) {
+        restore(covered, path);
+        return;
+    }
     if (is_covered(share, path) && !upkeep.ended) {
-        if (event & IN_CLOSE_WRITE && map_get(&upkeep.uncovered, real))
-            restore(covered, path);
-        else if (!map_get(&upkeep.uncovered, real) && (event || !map_has(&upkeep.contents, real)))
+        if (!map_get(&upkeep.uncovered, real) && (event || !map_has(&upkeep.contents, real)))
             remember_content(share, path);
         return;
     }
@@ -123,12 +142,11 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
         journal_own(&covered->journal, share, path);
     else if (!owned && authors_box_named(path_name(path)))
         return; /* the box's own, which the sweep takes */
-    if (upkeep.ended)
-        return;
     lay_guard(covered, path);
     /* From a mount namespace of its own, a box can replace a guarded file itself. */
     if (owned && !S_ISDIR(info.st_mode) &&
-        (box_holds_open(upkeep.box, &info) || (upkeep.plan->nested && !quiet)))
+        (box_holds_open(upkeep.box, &info) ||
+         (upkeep.plan->nested && !quiet && (event || !upkeep.ended))))
         restore(covered, path);
     else if (owned && event & IN_MOVED_TO)
         map_put(&upkeep.uncovered, real, covered);
@@ -139,6 +157,7 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
 static void keep_git_folder(Covered *covered, const char *git_dir, const char *only,
                             uint32_t event) {
     const Share *share = &covered->share;
+    const Rules *rules = &upkeep.covers->rules;
     Texts controls = text_split(GIT_CONTROL_PATHS, ' ');
     bool existed = texts_have(covered->git_folders, git_dir);
     if (is_covered(share, git_dir) && git_dir[0] && !upkeep.ended)
@@ -146,15 +165,14 @@ static void keep_git_folder(Covered *covered, const char *git_dir, const char *o
     EACH (control, controls) {
         const char *path = path_join(git_dir, *control);
         struct stat info;
-        if ((only && !text_is(only, path)) || !stat_beneath(share->fd, path, &info))
+        if ((only && !text_is(only, path)) || !stat_beneath(share->fd, path, &info) ||
+            rules_cover(rules, rules->unguards,
+                        (Candidate){share->top, path, S_ISDIR(info.st_mode)}))
             continue;
         if (authors_box_is_quiet() || journal_owns(&covered->journal, share, path) ||
             journal_overlooked(&covered->journal, share, path))
             keep_guard(covered, path, event);
-        else if (existed &&
-                 !rules_cover(&upkeep.covers->rules, upkeep.covers->rules.unguards,
-                              (Candidate){share->top, path, S_ISDIR(info.st_mode)}) &&
-                 !(S_ISDIR(info.st_mode) && text_is(*control, "hooks")))
+        else if (existed && !S_ISDIR(info.st_mode))
             ignore(held_take(share->held, path)); /* else the sweep says why not */
         else if (existed)
             lay_guard(covered, path);
@@ -168,6 +186,7 @@ static void watch(Covered *covered, const char *path) {
 static void watch_git_folder(Covered *covered, const char *path) {
     watch(covered, path);
     watch(covered, path_join(path, "objects/info"));
+    watch(covered, path_join(path, "hooks"));
 }
 
 static bool is_worth_watching(const Covered *covered, const char *path) {
@@ -217,8 +236,18 @@ static void keep_system_covers(const char *only) {
         if (shared)
             continue;
         folder_watch_add(path_parent(mount->target), NULL, path_parent(mount->target));
-        if (!box_has_mount_at(upkeep.box, mount->target))
+        if (!has_mount_at(mount->target))
             lay((Mounts){mount, 1});
+    }
+}
+
+/* Only the host can write below a folder that the box sees a copy of. */
+static void keep_shadow(const Covered *covered, const char *path) {
+    EACH (shadow, covered->shadows) {
+        const char *rest = path_below(path, *shadow);
+        if (rest && rest[0] && !rules_passes(*shadow, rest) &&
+            is_covered(&covered->share, *shadow) && !upkeep.ended)
+            ignore(held_refresh(covered->share.held, path)); /* else the next start says why not */
     }
 }
 
@@ -229,6 +258,9 @@ static void on_changed(void *tag, const char *path, uint32_t event) {
         keep_system_covers(path);
         return;
     }
+    keep_shadow(covered, path);
+    if (event & (IN_DELETE | IN_MOVED_FROM))
+        return;
     if (masks_finding(&covered->share, path, &remembered))
         keep_mask(&covered->share, &remembered, event & IN_CLOSE_WRITE);
     if (!(event & IN_ISDIR) && !rules_know_name(&upkeep.covers->rules, path_name(path)))
@@ -248,7 +280,7 @@ static void on_moved(void *tag, const char *from, const char *to) {
     Covered *covered = tag;
     if (covered) {
         masks_move(&covered->share, from, to);
-        ignore(masks_save(&covered->share)); /* else the next run searches for them */
+        upkeep.masks_changed = true;
     }
 }
 
@@ -256,6 +288,9 @@ static void look_at_everything(size_t budget) {
     keep_system_covers(NULL);
     EACH (covered, upkeep.covers->shared) {
         Share *share = &covered->share;
+        EACH (shadow, covered->shadows)
+            ignore(is_covered(share, *shadow) &&
+                   held_shadow(share->held, *shadow, rules_passed_in(*shadow)));
         examine(covered, "", budget, 0);
         for (size_t i = 0; i < share->masked.count; i++) {
             POOL_SCOPE;
@@ -266,6 +301,7 @@ static void look_at_everything(size_t budget) {
             keep_mask(share, &finding, false);
         }
     }
+    save_masks();
 }
 
 static void look_again(void) {
@@ -274,6 +310,7 @@ static void look_again(void) {
 
 static void on_whole_tree(void *unused) {
     (void)unused;
+    timer_stop(&upkeep.timer);
     look_at_everything(SIZE_MAX);
 }
 
@@ -286,6 +323,7 @@ static void catch_up(void) {
             remember_content(&covered->share, path_below(entry->key, covered->share.top));
     }
     map_free(&upkeep.uncovered);
+    save_masks();
 }
 
 static void start_watching(void *unused) {
@@ -312,13 +350,34 @@ void upkeep_start(Covers *covers, const Plan *plan, const Box *box,
     timer_start(&upkeep.timer, START_MS, start_watching, NULL);
 }
 
+bool upkeep_is_behind(void) {
+    EACH (covered, upkeep.covers->shared)
+        if (covered->share.guarded && !covered->journal.complete)
+            return true;
+    return false;
+}
+
+void upkeep_hurry_for(const char *inside) {
+    EACH (covered, upkeep.covers->shared) {
+        const char *path = path_below(inside, covered->share.inside);
+        if (!path || covered->journal.complete || !rules_guard(&upkeep.covers->rules, path))
+            continue;
+        if (!upkeep.started)
+            start_watching(NULL);
+        on_whole_tree(NULL);
+    }
+}
+
 void upkeep_before_creating(pid_t thread, long call, const char *path) {
     const char *name = path_name(path);
     bool known = rules_know_name(&upkeep.covers->rules, name);
     if (known && !upkeep.started)
         start_watching(NULL);
+    /* A guard that the host has just knocked off is back before the call runs. */
+    if (known && folder_watch_is_polling())
+        look_again();
     if (known)
-        catch_up(); /* a guard that the host has just knocked off is back before the call runs */
+        catch_up();
     authors_note(thread, call, known ? name : NULL);
 }
 

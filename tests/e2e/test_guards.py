@@ -1,0 +1,318 @@
+"""What the host runs unasked cannot be changed from inside; changes to it are held."""
+
+import os
+
+import pytest
+
+from world import wait_for
+from world.live import NO_INOTIFY, LiveBox, held, tree
+
+FILES = [".hako.toml", ".mcp.json", ".envrc", ".bashrc", ".zshrc", ".profile", "opencode.json",
+         ".aider.conf.yml", "app/.envrc", "app/x.code-workspace", ".pre-commit-config.yaml"]
+IN_FOLDERS = [".vscode/tasks.json", ".idea/workspace.xml", ".claude/settings.json",
+              ".claude/hooks/start", ".codex/config.toml", ".gemini/settings.json",
+              ".cursor/hooks.json", ".opencode/plugin/a.js", ".github/hooks/a.json",
+              "app/.vscode/settings.json", ".husky/pre-commit", ".git/hooks/pre-commit"]
+HOST, BOX = "# host\n", "# box\n"
+OVERWRITE = "import os; os.write(os.open('.envrc', os.O_WRONLY), b'box')"  # creates nothing
+
+
+def write_all(paths):
+    return "".join(f"mkdir -p $(dirname {path}); echo '# box' >{path}\n" for path in paths) + "true"
+
+
+def contents(account, paths):
+    return {path: account.path(path).read_text() for path in paths if account.path(path).exists()}
+
+
+def test_the_hosts_copy_does_not_change(anyone):
+    paths = FILES + IN_FOLDERS
+    for path in paths:
+        anyone.write(path, HOST)
+    anyone.box(write_all(paths)).ok()
+    assert contents(anyone, paths) == dict.fromkeys(paths, HOST)
+    assert [path for path in paths if held(anyone, path) == BOX] == IN_FOLDERS
+    anyone.box(write_all(paths), "--unguard", "*").ok()
+    assert contents(anyone, paths[1:]) == dict.fromkeys(paths[1:], BOX)
+
+
+def test_what_appears_is_moved_out_and_held(anyone):
+    paths = FILES + IN_FOLDERS
+    result = anyone.box(write_all(paths))
+    assert contents(anyone, paths) == {} and "held changes" in result.err
+    assert [path for path in paths if held(anyone, path) != BOX] == []
+    assert not anyone.path(".vscode").exists()
+
+
+@pytest.mark.parametrize("act", [
+    "rm a/b/.envrc", "echo x >new && mv new a/b/.envrc", "chmod +x a/b/.envrc",
+    "truncate -s0 a/b/.envrc", "mv a/b a/c", "mv a c", "mv a/b/.envrc c",
+    "ln a/b/.envrc hard && echo x >hard", "ln -s a/b soft && echo x >soft/.envrc",
+    "echo x >/proc/self/cwd/a/b/.envrc", "exec 3<a/b/.envrc && echo x >/proc/self/fd/3"])
+def test_no_way_round_a_guarded_file(user, act):
+    user.write("a/b/.envrc", HOST)
+    assert user.box(act).status not in (0, 125)
+    assert user.path("a/b/.envrc").read_text() == HOST
+    user.box(act, "--unguard", ".envrc").ok()
+
+
+def test_files_move_freely_around_a_guard(user):
+    user.write("a/b/.envrc", HOST)
+    user.box("touch x && /usr/bin/python3 -c 'import os; os.rename(\"x\", \"a/b/x\");"
+             " os.link(\"a/b/x\", \"y\")'").ok()
+
+
+def test_a_guarded_link_and_what_it_leads_to(user):
+    targets = ["scripts/env", "editor/tasks.json", "scripts/hook"]
+    for path in targets:
+        user.write(path, HOST)
+    user.symlink(".envrc", "scripts/env")
+    user.symlink(".vscode", "editor")
+    user.symlink(".git/hooks/pre-commit", "../../scripts/hook")
+    user.symlink(".mcp.json", "absent.json")
+    user.box(write_all([*targets, "absent.json", "scripts/free"]) + "; ln -sfn README .envrc; true")
+    assert contents(user, [*targets, "absent.json"]) == dict.fromkeys(targets, HOST)
+    assert os.readlink(user.path(".envrc")) == "scripts/env"
+    assert user.path("scripts/free").read_text() == BOX
+
+
+@pytest.mark.parametrize("act, path", [
+    ("mkdir x && echo x >x/tasks.json && ln -s x .vscode", ".vscode/tasks.json"),
+    ("mkdir -p x/hooks && echo x >x/hooks/a && ln -s x .github", ".github/hooks/a"),
+    ("mkdir -p x/hooks && echo x >x/hooks/a && mv x .github", ".github/hooks/a"),
+    ("mkdir x && echo x >x/.envrc && chmod 0 x/.envrc x", "x/.envrc"),
+    ("mkdir x && echo x >x/.envrc && chmod 100 x", "x/.envrc"),
+    ("mkdir x && echo x >x/.envrc && chmod 500 x", "x/.envrc"),
+    ("echo x >.envrc && chmod 100 .", ".envrc"), ("echo x >.envrc && chmod 0 .", ".envrc"),
+    ("ln README .envrc", ".envrc"), ("mv README .envrc", ".envrc"), ("mkfifo .envrc", ".envrc"),
+    ("mkdir .vscode && mkfifo .vscode/a && echo x >.vscode/b", ".vscode/b"),
+    ("d=$(printf '\\377\\033[1m'); mkdir $d && echo x >$d/.envrc", "\udcff\x1b[1m/.envrc")])
+def test_no_way_to_plant_one(user, act, path):
+    result = user.box(act)
+    assert result.status == 0 and "attention" not in result.err and "\x1b" not in result.err
+    user.sh("chmod -R u+rwX $PWD").ok()
+    assert not user.path(path).exists()
+
+
+def test_the_sweep_follows_no_link(user):
+    outside = user.write("~/outside/tasks.json", HOST)
+    user.write(".claude/settings.json", HOST)
+    user.box("ln -s ~/outside .vscode; ln -s ~/outside/tasks.json .envrc; ln -s ~/outside x; "
+             "ln -s ~/outside .claude/hooks; ln -s ~/outside .claude/plans").ok()
+    user.write(".claude/hooks/new", HOST)
+    user.box("true").ok()
+    assert os.listdir(outside.parent) == ["tasks.json"] and outside.read_text() == HOST
+
+
+def test_own_patterns(user):
+    user.write("deploy/run", HOST)
+    flags = ["--guard", "deploy/", "--guard", "*.ci"]
+    user.box(write_all(["deploy/run", "a.ci", "free"]), *flags).ok()
+    assert contents(user, ["deploy/run", "a.ci", "free"]) == {"deploy/run": HOST, "free": BOX}
+    assert held(user, "deploy/run") == held(user, "a.ci") == BOX
+
+
+def test_a_writable_grant_is_guarded_too(user):
+    user.write("~/lib/.envrc", HOST)
+    user.box("cd ~/lib;" + write_all([".envrc", ".mcp.json", "free"]), "--rw", "../lib").ok()
+    assert contents(user, ["~/lib/.envrc", "~/lib/.mcp.json", "~/lib/free"]) == {
+        "~/lib/.envrc": HOST, "~/lib/free": BOX}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_later_runs_see_held_changes_and_name_only_new_ones(user, exists):
+    if exists:
+        user.write(".claude/settings.json", HOST)
+    before = tree(user)
+    assert ".claude/first" in user.box(write_all([".claude/first"])).err
+    again = user.box("cat .claude/first")
+    assert (again.out, again.err) == (BOX, "")
+    summary = user.box(write_all([".claude/second"])).err
+    assert ".claude/second" in summary and "first" not in summary
+    assert tree(user) == before
+
+
+def test_the_mount_point_for_held_changes_goes_after_a_kill(user):
+    user.box(write_all([".claude/settings.local.json"])).ok()
+    before = tree(user)
+    LiveBox(user).kill()
+    user.box("true").ok()
+    assert tree(user) == before
+
+
+def test_the_copy_follows_the_host_except_where_a_change_is_held(user):
+    for name in ["mine", "theirs", "gone"]:
+        user.write(f".vscode/{name}", HOST)
+    user.box(write_all([".vscode/mine"])).ok()
+    user.sh("echo new >.vscode/theirs; echo new >.vscode/mine; rm .vscode/gone").ok()
+    assert user.box("cd .vscode && grep . *").ok() == "mine:# box\ntheirs:new\n"
+
+
+def test_a_running_box_sees_the_hosts_edit_of_a_guarded_folder(user):
+    user.write(".vscode/tasks.json", HOST)
+    box = LiveBox(user)
+    user.sh("echo new >.vscode/tasks.json").ok()
+    box.wait_until("grep new .vscode/tasks.json")
+    user.sh("mv .vscode/tasks.json .vscode/moved; echo new >.git/hooks/a").ok()
+    box.wait_until("test $(ls .vscode) = moved && grep new .git/hooks/a")
+    assert box.end().err == ""
+
+
+def test_runs_side_by_side_share_the_copy(user):
+    user.write(".vscode/tasks.json", HOST)
+    first, second = LiveBox(user), LiveBox(user)
+    first.ok(write_all([".vscode/new"]))
+    assert second.ok("cat .vscode/new") == BOX
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_plans_and_worktrees_beside_settings_are_not_guarded(user, exists):
+    user.write(".claude/settings.json", HOST)
+    if exists:
+        user.mkdir(".claude/plans")
+        user.mkdir(".claude/worktrees")
+    user.box(write_all([".claude/plans/a.md"]) + "; git worktree add -q .claude/worktrees/w;"
+             + write_all([".claude/worktrees/w/.envrc"])).ok()
+    assert user.path(".claude/plans/a.md").read_text() == BOX
+    assert user.sh("git status -sb", cwd=".claude/worktrees/w").ok() == "## w\n"
+
+
+def test_dependency_folders_and_build_scripts_are_not_guarded(user):
+    paths = ["node_modules/x/.envrc", ".venv/bin/activate", "Makefile", "package.json"]
+    assert user.box(write_all(paths)).err == ""
+    assert contents(user, paths) == dict.fromkeys(paths, BOX)
+
+
+def test_nothing_is_left_in_the_project(anyone):
+    anyone.write(".vscode/tasks.json", HOST)
+    before = tree(anyone)
+    box = LiveBox(anyone)
+    assert tree(anyone) == before
+    assert box.ok("git status -s") == anyone.sh("git status -s").ok()
+    box.kill()
+    assert tree(anyone) == before
+
+
+def test_after_a_kill_the_next_start_does_the_sweep(user):
+    user.write("app/.envrc", HOST)
+    box = LiveBox(user, "--guard", "*.ci")
+    box.ok(write_all([".envrc", "a.ci"]))
+    box.kill()
+    assert user.path(".envrc").exists()
+    result = user.hako("true", cwd=user.mkdir("~/elsewhere"))
+    assert "after a run that was killed" in result.err
+    assert contents(user, [".envrc", "a.ci", "app/.envrc"]) == {"app/.envrc": HOST}
+    assert held(user, ".envrc") == held(user, "a.ci") == BOX
+
+
+def test_a_second_run_does_not_adopt_what_the_first_planted(user):
+    first = LiveBox(user)
+    first.ok(write_all([".envrc", ".vscode/tasks.json"]))
+    second = LiveBox(user)
+    first.end()
+    second.end()
+    assert contents(user, [".envrc", ".vscode/tasks.json"]) == {}
+
+
+@pytest.mark.parametrize("prefix", [[], NO_INOTIFY], ids=["inotify", "polling"])
+def test_a_guard_comes_back_when_the_host_replaces_the_file(user, prefix):
+    user.write(".envrc", HOST)
+    box = LiveBox(user, prefix=prefix)
+    for text in "ab":
+        user.sh(f"echo {text} >~/new && mv ~/new .envrc").ok()
+        assert box.run("echo box >>.envrc")[0] != 0
+        assert box.ok("cat .envrc") == f"{text}\n"
+    assert "held" not in box.end().err and user.path(".envrc").read_text() == "b\n"
+
+
+def test_a_guard_comes_back_when_the_host_replaces_the_folder(user):
+    user.write(".vscode/tasks.json", HOST)
+    box = LiveBox(user)
+    user.sh("rm -r .vscode && mkdir ~/new && echo new >~/new/tasks.json && mv ~/new .vscode").ok()
+    box.wait_for_cover(".vscode")
+    box.ok("grep new .vscode/tasks.json &&" + write_all([".vscode/tasks.json"]))
+    box.end()
+    assert user.path(".vscode/tasks.json").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("path, cover", [(".envrc", ".envrc"), ("a/b/.envrc", "a/b/.envrc"),
+                                         (".vscode/tasks.json", ".vscode")])
+def test_what_the_host_creates_during_a_run_is_guarded_and_stays(user, path, cover):
+    box = LiveBox(user)
+    user.write(path, HOST)
+    box.wait_for_cover(cover)
+    box.run(write_all([path]))
+    box.end()
+    assert user.path(path).read_text() == HOST
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_a_write_that_wins_the_moment_is_held(user, closes):
+    user.write(".envrc", HOST)
+    box = LiveBox(user)
+    user.write(".env", "")
+    box.wait_for_cover(".env")
+    with box.unwatched():
+        user.sh("echo new >~/new && mv ~/new .envrc").ok()
+        linger = "" if closes else "; os.fork() or (os.closerange(0, 3), os.system('sleep 60'))"
+        box.ok(f'/usr/bin/python3 -Bc "{OVERWRITE}{linger}"')
+    box.wait_for_cover(".envrc")
+    assert "may have written to the guarded .envrc" in box.end().err
+    assert user.path(".envrc").read_text() == HOST and held(user, ".envrc") == "box\n"
+
+
+def test_a_write_that_wins_the_last_moment_of_a_run_is_held(user):
+    user.write(".envrc", HOST)
+    box = LiveBox(user)
+    user.write(".env", "")
+    box.wait_for_cover(".env")
+    with box.unwatched():
+        user.sh("echo new >~/new && mv ~/new .envrc").ok()
+        box.process.stdin.write(f'exec /usr/bin/python3 -Bc "{OVERWRITE}"\n'.encode())
+        box.process.stdin.flush()
+        wait_for(lambda: user.path(".envrc").read_text() == "box\n")
+    box.end()
+    assert user.path(".envrc").read_text() == HOST
+
+
+def test_a_nested_namespace_does_not_get_round_a_guard(user):
+    user.write(".envrc", HOST)
+    act = ("echo x >new; unshare -rm sh -c 'mv new .envrc || { umount -l .envrc && mv new .envrc; }"
+           " || { mkdir /tmp/v; mount --bind . /tmp/v; mv /tmp/v/new /tmp/v/.envrc; }'")
+    user.box(act, "--nested")
+    assert user.path(".envrc").read_text() == HOST
+    user.box(act, "--nested", "--unguard", ".envrc").ok()
+    assert user.path(".envrc").read_text() == "x\n"
+
+
+def test_a_large_tree_keeps_the_hosts_files_and_loses_the_boxs(user):
+    user.sh("mkdir a && cd a && seq 5000 | xargs touch").ok()
+    paths = ["b/c/d/e/.envrc", "b/c/d/e/.vscode/tasks.json"]
+    for path in paths:
+        user.write(path, HOST)
+    user.box("true").ok()
+    user.box(write_all([*paths, "b/c/d/e/.mcp.json"])).ok()
+    assert contents(user, [*paths, "b/c/d/e/.mcp.json"]) == dict.fromkeys(paths, HOST)
+
+
+def test_a_full_disk_loses_nothing_and_leaves_nothing_armed(world, user):
+    state = user.mkdir("~/.local/state")
+    world.mount("tmpfs", str(state), "tmpfs", options=f"size=256k,uid={user.uid},mode=700")
+    result = user.box("head -c 1000000 /dev/zero >.envrc")
+    assert "No space left" in result.err and not user.path(".envrc").exists()
+    assert user.path(".envrc.held-by-hako").stat().st_size == 1000000
+    user.write(".vscode/big", "x" * 1000000)
+    refused = user.box("touch ran")
+    assert refused.status == 125 and "No space left" in refused.err
+    assert not user.path("ran").exists()
+
+
+def test_creating_files_under_a_storm_of_signals(user):
+    user.write("storm.py", "import os, signal\n"
+               "signal.signal(signal.SIGALRM, lambda *_: None)\n"
+               "signal.siginterrupt(signal.SIGALRM, False)\n"
+               "signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)\n"
+               "for n in range(500):\n    os.mkdir(f'd{n}'); os.rename(f'd{n}', f'e{n}')\n"
+               "signal.setitimer(signal.ITIMER_REAL, 0)\n")
+    user.box("/usr/bin/python3 storm.py").ok()
+    assert len(list(user.project.glob("e*"))) == 500

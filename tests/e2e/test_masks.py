@@ -1,0 +1,268 @@
+"""Masked files read as empty and denied ones cannot be opened, in this run and the next."""
+
+import os
+import pty
+
+import pytest
+
+from world.live import NO_INOTIFY, LiveBox, tree
+
+SECRET = "s3cr3t-value"
+DOTENV = f"TOKEN={SECRET}\n"
+KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----\n"
+
+
+def readable(account, *flags):
+    """The files in which a box finds the secret."""
+    result = account.box(f"grep -rlas {SECRET} . --exclude-dir=.git; true", *flags)
+    return sorted(line[2:] for line in result.ok().splitlines())
+
+
+def plant(account, *paths):
+    for path in paths:
+        account.write(path, KEY if path.endswith((".pem", ".key")) else DOTENV)
+    return sorted(paths)
+
+
+def test_a_mask_reads_as_empty_and_a_deny_cannot_be_opened(anyone):
+    files = plant(anyone, "a.txt", "b.txt", "masked/c", "denied/d")
+    assert readable(anyone) == files
+    flags = ["--mask", "a.txt", "--mask", "masked/", "--deny-path", "b.txt", "--deny-path",
+             "denied/"]
+    assert anyone.box("cat a.txt && ls -A masked", *flags).ok() == ""
+    for act in ["cat b.txt", "ls denied", "cat denied/d", "chmod 644 b.txt", "echo x >a.txt",
+                "rm a.txt", "mv a.txt z", "ln a.txt z", "mv denied z", "touch masked/new"]:
+        assert anyone.box(act, *flags).status not in (0, 125), act
+    assert readable(anyone) == files
+
+
+@pytest.mark.parametrize("pattern, hidden", [
+    ("*.txt", ["a.txt", "x/a.txt", "x/y/b.txt"]), ("/a.txt", ["a.txt"]), ("x/*.txt", ["x/a.txt"]),
+    ("x/**/b.*", ["x/y/b.txt"]), ("y/", ["x/y/b.txt"]), ("a.txt/", []),
+    ("[b-c].t?t", ["x/y/b.txt"])])
+def test_patterns_are_those_of_gitignore(user, pattern, hidden):
+    files = plant(user, "a.txt", "x/a.txt", "x/y/b.txt")
+    assert readable(user, "--mask", pattern) == [file for file in files if file not in hidden]
+
+
+def test_exceptions(user):
+    plant(user, "a.txt", "b.txt", ".env")
+    assert readable(user, "--mask", "*.txt", "--mask", "!b.txt") == ["b.txt"]
+    assert readable(user, "--mask", "*.txt", "--unmask", "a.txt", "--unmask", "b.txt",
+                    "--unmask", ".env") == [".env", "a.txt", "b.txt"]
+
+
+def test_a_project_cannot_lift_the_users_masks(user):
+    plant(user, "a.txt", "b.md", "c.md", ".env")
+    user.write("~/.config/hako/policy.toml", '[files]\nmask = ["*.txt"]\n')
+    user.write(".hako.toml", '[files]\nmask = ["*.md", "!c.md", "!a.txt", "!.env"]\n'
+                             'unmask = ["a.txt", ".env"]\n')
+    assert readable(user) == ["c.md"]
+
+
+def test_the_usual_secret_files_are_masked_unless_git_tracks_them(anyone):
+    secret = plant(anyone, ".env", ".env.local", "api/.env.production", ".npmrc", "id_ed25519",
+                   "tls/server.key", "tls/server.pem", ".netrc")
+    shown = plant(anyone, ".env.example", ".env.sample", ".env.test", "cert.crt")
+    anyone.write("ca.pem", f"-----BEGIN CERTIFICATE-----\n{SECRET}\n")
+    anyone.sh("git add .env.test").ok()
+    assert readable(anyone) == sorted(shown + ["ca.pem"])
+    assert readable(anyone, "--unmask", "*") == sorted(secret + shown + ["ca.pem"])
+
+
+@pytest.mark.parametrize("flags", [["--read-only"], ["--review"], ["--nested"]], ids=" ".join)
+def test_masks_hold_in_every_mode(user, flags):
+    plant(user, ".env", "plain")
+    assert readable(user, *flags) == ["plain"]
+
+
+def test_a_granted_folder_is_masked_too(user):
+    plant(user, "~/lib/.env", "~/lib/plain")
+    assert user.box(f"cd ~/lib && grep -rl {SECRET} .", "--ro", "../lib").ok() == "./plain\n"
+
+
+def test_built_in_masks_stop_early_and_explain_says_so(user):
+    beyond = plant(user, "1/2/3/4/5/.env", "node_modules/x/.env")
+    plant(user, "1/2/3/4/.env")
+    assert readable(user) == beyond
+    explained = user.hako("explain").ok()
+    assert "4 folders deep" in explained and "dependency folders" in explained
+    assert readable(user, "--mask", ".env") == []
+
+
+def test_a_dotenv_file_keeps_its_names_and_harmless_values(user):
+    content = (f"# old: {SECRET}\nPORT=3000\nDEBUG=true\nAPI=http://localhost:8080/v1\n"
+               f"export TOKEN={SECRET}\nDB=postgres://me:{SECRET}@localhost/db\n")
+    user.write(".env", content)
+    comment, *lines = user.box("cat .env").ok().splitlines()
+    assert comment.startswith("# hako") and "--unmask" in comment
+    assert lines == ["PORT=3000", "DEBUG=true", "API=http://localhost:8080/v1",
+                     "export TOKEN=hidden-by-hako", "DB=hidden-by-hako"]
+    assert user.box("cat .env", "--mask", ".env").ok() == ""
+    assert user.box("cat .env", "--unmask", ".env").ok() == content
+
+
+def test_masks_are_named_on_a_terminal_only_and_escaped(user):
+    plant(user, ".env", "\x1b[31m/.env")
+    assert user.box("true").err == ""
+    ours, theirs = pty.openpty()
+    user.hako("true", stderr=theirs).ok()
+    shown = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert b"masked .env, \\x1b[31m/.env" in shown
+
+
+@pytest.mark.parametrize("act", ["git add -f app/.env", "mv app moved",
+                                 "mkdir -p node_modules/1/2/3/4/5 && mv app node_modules/1/2/3/4/5",
+                                 "mv app .git/app", "mkdir shut && mv app shut && chmod 0 shut",
+                                 "mkdir shut && mv app shut && chmod 100 shut",
+                                 "mkdir .vscode && mv app .vscode/", "mv app .vscode",
+                                 "mv app .git/commondir",
+                                 "for i in $(seq 30); do n=$(printf %0200d 0); mkdir up;"
+                                 " mv app up/$n; mv up app; done"])
+def test_a_mask_is_remembered_and_followed(user, act):
+    plant(user, "app/.env", "plain")
+    user.box(act).ok()
+    found = user.box(f"chmod -R u+rx . 2>/dev/null; grep -rhas {SECRET} . | wc -l").ok()
+    assert found == "1\n"
+
+
+def test_moving_a_folder_under_review_unmasks_nothing(user):
+    plant(user, "app/.env", "plain")
+    user.box("mv app node_modules", "--review")
+    assert readable(user, "--review") == ["plain"]
+
+
+def test_a_folder_moved_to_a_guarded_path_keeps_its_masks(user):
+    plant(user, "app/hooks/.env")
+    box = LiveBox(user)
+    box.ok("mv app .github")
+    box.wait_for_cover(".github/hooks")
+    assert "hidden-by-hako" in box.ok("cat .github/hooks/.env")
+    assert ".github/hooks.held-by-hako" in box.end().err
+    assert user.path(".github/hooks.held-by-hako/.env").read_text() == DOTENV
+    assert user.sh(f"grep -rl {SECRET} ~/.local/state").out == ""
+
+
+def test_a_mask_in_a_guarded_folder(user):
+    plant(user, ".gemini/sub/.env")
+    box = LiveBox(user)
+    assert box.run("mv .gemini/sub .gemini/moved")[0] != 0
+    plant(user, ".gemini/.env", ".gemini/plain")
+    box.wait_for_cover(".gemini/.env")
+    box.wait_until(f"grep {SECRET} .gemini/plain")
+    box.end()
+    assert readable(user) == [".gemini/plain"]
+
+
+def test_a_mask_follows_a_folder_that_leaves_its_pattern(user):
+    plant(user, "config/keys")
+    user.box("mv config other", "--mask", "config/keys").ok()
+    assert readable(user, "--mask", "config/keys") == []
+    assert readable(user) == ["other/keys"]
+
+
+def test_a_link_with_a_secret_name_hides_its_target(user):
+    plant(user, "real", "plain")
+    user.symlink(".env", "real")
+    assert readable(user) == ["plain"]
+    assert SECRET not in user.box("cat .env").ok()
+
+
+def test_a_mask_comes_back_when_the_host_replaces_the_file(anyone):
+    plant(anyone, "app/.env")
+    box = LiveBox(anyone)
+    for name in "ABC":
+        anyone.sh(f"echo {name}={SECRET} >~/new && mv ~/new app/.env").ok()
+        box.wait_for_cover("app/.env")
+        assert f"\n{name}=hidden-by-hako\n" in box.ok("cat app/.env")
+    anyone.sh(f"echo D={SECRET} >>app/.env").ok()
+    box.wait_until("grep D=hidden-by-hako app/.env")
+    assert "app/.env was replaced on the host during the run; the box could have" in box.end().err
+
+
+@pytest.mark.parametrize("path", [".env", "new/folder/.env", "late.pem", "a/b/c/d/e/f/g/h/i/x.own"])
+def test_a_match_that_the_host_creates_is_covered(user, path):
+    box = LiveBox(user, "--mask", "*.own")
+    plant(user, path, "plain")
+    box.wait_for_cover(path)
+    assert box.ok(f"grep -rl {SECRET} .") == "./plain\n"
+    assert f"{path} was created on the host" in box.end().err
+
+
+def test_a_read_that_wins_the_moment_is_reported(user):
+    plant(user, ".env")
+    box = LiveBox(user)
+    with box.unwatched():
+        user.sh(f"echo A={SECRET} >~/new && mv ~/new .env").ok()
+        box.ok("exec 3<.env; sleep 60 >&- 2>&- &")
+    box.wait_for_cover(".env")
+    assert "the box opened it before it was masked" in box.end().err
+
+
+def test_the_boxs_own_dotenv_is_usable_for_that_run(user):
+    box = LiveBox(user)
+    box.ok(f"echo TOKEN={SECRET} >.env && mkdir -p a/b && cp .env a/b/.env")
+    plant(user, ".env.local")
+    box.wait_for_cover(".env.local")
+    assert box.ok("echo B=1 >>.env && cat .env a/b/.env") == f"{DOTENV}B=1\n{DOTENV}"
+    box.end()
+    assert readable(user) == []
+
+
+def test_masks_come_back_without_inotify(user):
+    plant(user, ".env")
+    box = LiveBox(user, prefix=NO_INOTIFY)
+    for path in [".env", ".env.local", ".env"]:
+        user.sh(f"echo A={SECRET} >~/new && mv ~/new {path}").ok()
+        box.wait_for_cover(path)
+        assert SECRET not in box.ok(f"cat {path}")
+    assert "twice a second" in box.end().err
+
+
+def test_a_run_takes_one_inotify_instance(user):
+    plant(user, *(f"{n}/.env" for n in range(200)))
+    box = LiveBox(user)
+    plant(user, ".env")
+    box.wait_for_cover(".env")
+    fds = f"/proc/{box.process.pid}/fd"
+    assert [os.readlink(f"{fds}/{fd}") for fd in os.listdir(fds)].count("anon_inode:inotify") == 1
+
+
+def test_ten_thousand_matches(user):
+    first = user.write("many/0.own", DOTENV)
+    for n in range(1, 10000):
+        os.link(first, first.with_name(f"{n}.own"))
+    plant(user, "plain")
+    result = user.box(f"grep -rl {SECRET} .", "--mask", "*.own")
+    assert (result.out, result.err) == ("./plain\n", "")
+
+
+def test_the_walk_of_a_large_tree_is_finished_during_the_run(user):
+    user.sh("mkdir a && cd a && seq 5000 | xargs touch").ok()
+    plant(user, ".env", "b/c/.env", "b/c/d/e/.env")
+    assert "two seconds into the run" in user.hako("explain").ok()
+    box = LiveBox(user)
+    assert SECRET not in box.ok("cat .env b/c/.env")
+    box.wait_for_cover("b/c/d/e/.env")
+    box.end()
+    assert readable(user) == []
+
+
+def test_odd_files_neither_stall_nor_escape(user):
+    plant(user, os.fsdecode(b"\xff\n/.env"), "shut/.env", "plain")
+    user.sh("mkfifo .env id_rsa .envrc && ln -s nowhere .npmrc && ln -s .netrc .netrc "
+            "&& chmod 0 shut").ok()
+    assert user.box(f"chmod 700 shut; grep -rlas {SECRET} .; true").ok() == "./plain\n"
+    user.hako("explain", "--json").ok()
+
+
+def test_masks_leave_nothing_in_the_project(user):
+    plant(user, ".env", "app/.npmrc")
+    before = tree(user)
+    box = LiveBox(user, "--mask", "absent", "--deny-path", "missing/")
+    assert tree(user) == before
+    box.kill()
+    user.box("true").ok()
+    assert tree(user) == before and user.path(".env").read_text() == DOTENV

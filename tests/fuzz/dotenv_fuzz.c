@@ -1,0 +1,13 @@
+#include "fuzz.h"
+
+#include "format/dotenv.h"
+
+FUZZ(input) {
+    const char *shown = dotenv_redact(input);
+    REQUIRE(shown[0] == '#');
+    Texts lines = text_split(strchr(shown, '\n'), '\n');
+    EACH (line, lines) {
+        const char *value = strchr(*line, '=');
+        REQUIRE(value && text_is(text_printable(*line), *line) && !strpbrk(value, "@?\"'`$ "));
+    }
+}
