@@ -54,6 +54,10 @@ static bool open_quarantine(Pending *pending, Git *out) {
     return folder_exists(out->dir) || fill_quarantine(pending, out->dir);
 }
 
+static const char *resolve(const Git *git, const char *name) {
+    return git_line(git, TEXTS("rev-parse", "--verify", "-q", name));
+}
+
 /* Revisions for --stdin that leave out whatever the host has. */
 static bool exclude_host(const Pending *pending, Buffer *out) {
     Bytes tips;
@@ -89,7 +93,8 @@ bool commits_fetch(Pending *pending) {
     TRY(open_quarantine(pending, &quarantine));
     if (file_exists(path_join(quarantine.dir, "index")))
         pending->staged = git_line(&quarantine, TEXTS("write-tree"));
-    if (pending->staged)
+    const char *known = resolve(&pending->git, "HEAD^{tree}");
+    if (pending->staged && !text_is(pending->staged, known))
         buffer_format(&revisions, "%s\n", pending->staged);
     EACH (ref, pending->refs)
         if (refs_is_id(ref->after))
@@ -97,6 +102,8 @@ bool commits_fetch(Pending *pending) {
     if (!revisions.size)
         return true;
     TRY(exclude_host(pending, &revisions));
+    if (known)
+        buffer_format(&revisions, "^%s\n", known);
     AUTO_CLOSE int wanted = memory_file(buffer_bytes(&revisions));
     AUTO_CLOSE int pack = open_beneath(AT_FDCWD, path_join(quarantine.dir, "outgoing"),
                                        O_RDWR | O_CREAT | O_TRUNC, 0600);
@@ -114,10 +121,6 @@ bool commits_fetch(Pending *pending) {
     }
     error_prefix("the box's commits were not accepted, and nothing was changed");
     return fail_mend("to apply the files alone: hako apply -- .");
-}
-
-static const char *resolve(const Git *git, const char *name) {
-    return git_line(git, TEXTS("rev-parse", "--verify", "-q", name));
 }
 
 static bool descends(const Git *git, const char *commit, const char *ancestor) {
@@ -201,14 +204,27 @@ static bool may_switch(const Pending *pending, const RefChange *head, const char
            descends(&pending->git, commit_after(pending, head->after), commit);
 }
 
-/* An index that the host has left alone becomes the box's. Any other keeps what it has staged. */
-static void update_index(const Pending *pending, const char *from, const char *to, Texts *lines) {
+static bool host_staged_nothing(const Pending *pending, const char *tree, const char *head) {
     const Git *git = &pending->git;
+    const char *branch = head ? text_after(head, "ref: ") : NULL;
     struct stat index, start;
-    if (pending->staged && stat(path_join(git->dir, "index"), &index) == 0 &&
+    if (stat(path_join(git->dir, "index"), &index) == 0 &&
         stat(path_join(pending->review.folder, "refs"), &start) == 0 &&
-        nanoseconds(index.st_ctim) <= nanoseconds(start.st_ctim)) {
-        from = git_line(git, TEXTS("write-tree"));
+        nanoseconds(index.st_ctim) < nanoseconds(start.st_ctim))
+        return true;
+    return text_is(resolve(git, "HEAD"),
+                   refs_at_start(&pending->review, branch ? branch : "HEAD")) &&
+           text_is(head, refs_at_start(&pending->review, "HEAD")) &&
+           text_is(tree, resolve(git, "HEAD^{tree}"));
+}
+
+/* An index that the host has left alone becomes the box's. Any other keeps what it has staged. */
+static void update_index(const Pending *pending, const char *head, const char *to, Texts *lines) {
+    const Git *git = &pending->git;
+    const char *from = resolve(git, "HEAD");
+    const char *tree = pending->staged ? git_line(git, TEXTS("write-tree")) : NULL;
+    if (tree && host_staged_nothing(pending, tree, head)) {
+        from = tree;
         to = pending->staged;
     }
     if (!from)
@@ -230,7 +246,7 @@ bool commits_apply(Pending *pending, Texts *lines) {
     const RefChange *head = change_of(pending, "HEAD");
     bool switching = head && may_switch(pending, head, now);
     /* First, because a second attempt can tell how far the refs had come, but not the index. */
-    update_index(pending, commit, commit_after(pending, switching ? head->after : now), lines);
+    update_index(pending, now, commit_after(pending, switching ? head->after : now), lines);
     for (int deleting = 1; deleting >= 0; deleting--) /* "a" must go before "a/b" can come */
         EACH (ref, pending->refs)
             TRY(ref == head || (ref->after == NULL) != deleting || apply_ref(pending, ref, lines));

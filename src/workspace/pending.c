@@ -98,8 +98,7 @@ static bool is_plain_file(const Pending *pending, const char *real, bool removed
     Texts parts = text_split(own ? own : rest, '/');
     return !removed && parts.count &&
            (text_among(parts.at[0],
-                       "config config.worktree commondir gitdir hooks info modules lfs "
-                       "reftable") ||
+                       "config config.worktree commondir gitdir hooks info modules lfs") ||
             (text_is(parts.at[0], "worktrees") && parts.count > 1)) &&
            !text_is(rest, "info/refs");
 }

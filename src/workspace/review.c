@@ -50,6 +50,10 @@ bool review_plan(Plan *plan) {
     Review review;
     if (!place->workspace)
         return fail("--review needs a workspace");
+    if (place->git_dir && folder_exists(path_join(place->repository, "reftable"))) {
+        error_set("--review cannot bring back commits from a repository that uses reftable");
+        return fail_mend("use --checkpoint, or: git refs migrate --ref-format=files");
+    }
     TRY(review_find(place, &review));
     for (size_t i = 0; i < COUNT(review.layers); i++) {
         if (!needs_layer(plan, &review, i))

@@ -17,7 +17,7 @@ Layer review_layer(const Review *review, size_t index, bool copy) {
 }
 
 const Layer *review_git_layer(const Review *review, const char **path) {
-    TRY(review->place->git_dir && file_exists(path_join(review->folder, "refs")));
+    TRY(review->exists && review->place->git_dir && file_exists(path_join(review->folder, "refs")));
     for (size_t i = 0; i < review->layer_count; i++)
         if ((*path = path_below(review->place->repository, review->layers[i].layer.top)))
             return &review->layers[i].layer;
@@ -118,6 +118,10 @@ static Texts guard_records(const Review *review) {
     return records;
 }
 
+static const char *record_of(char sign, const Item *item) {
+    return text_format("%c%s\n%s", sign, item->text, item->second ? item->second : "");
+}
+
 /* Guards add up over the runs; an exception lasts only while every later run repeats it. */
 bool review_save_guards(const Review *review, const Policy *policy) {
     Texts earlier = guard_records(review), records = {0};
@@ -125,10 +129,10 @@ bool review_save_guards(const Review *review, const Policy *policy) {
         if (**record == '+')
             PUSH(&records, *record);
     EACH (item, policy->of[FILES_GUARD])
-        texts_add_once(&records, text_format("+%s", item->text));
+        texts_add_once(&records, record_of('+', item));
     EACH (item, policy->of[FILES_UNGUARD])
-        if (!review->exists || texts_have(earlier, text_format("-%s", item->text)))
-            PUSH(&records, text_format("-%s", item->text));
+        if (!review->exists || texts_have(earlier, record_of('-', item)))
+            PUSH(&records, record_of('-', item));
     AUTO_BUFFER Buffer content = {0};
     EACH (record, records) {
         buffer_add_text(&content, *record);
@@ -143,6 +147,10 @@ void review_load_guards(const Review *review, Policy *policy) {
     Texts records = guard_records(review);
     EACH (record, records) {
         SettingId id = **record == '+' ? FILES_GUARD : FILES_UNGUARD;
-        PUSH(&policy->of[id], (Item){.text = *record + 1, .origin = "the review"});
+        Bytes absolute = bytes_of(*record + 1), text;
+        if (take_until(&absolute, '\n', &text))
+            PUSH(&policy->of[id], (Item){.text = bytes_text(text),
+                                         .second = absolute.size ? bytes_text(absolute) : NULL,
+                                         .origin = text_format("%s (review)", *record)});
     }
 }
