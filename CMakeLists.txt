@@ -40,6 +40,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(WEB REQUIRED IMPORTED_TARGET libssl>=3 libcrypto libnghttp2)
 
 # One library a folder. Each links only to the folders that it may include.
 function(hako_layer name)
@@ -55,7 +56,7 @@ hako_layer(format hako_base PkgConfig::JANSSON)
 hako_layer(policy hako_format)
 hako_layer(box hako_policy)
 hako_layer(workspace hako_box)
-hako_layer(gateway hako_box)
+hako_layer(gateway hako_box PkgConfig::WEB)
 hako_layer(run hako_workspace)
 hako_layer(cli hako_run)
 

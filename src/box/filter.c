@@ -16,7 +16,10 @@
 #error "hako supports x86-64 and arm64"
 #endif
 
-enum { WAIT_KILLABLE = 1 << 5 }; /* Linux 5.19: no signal interrupts a call that is being judged */
+enum {
+    WAIT_KILLABLE = 1 << 5,  /* Linux 5.19: no signal interrupts a call that is being judged */
+    RESTART_UNSEEN = 1 << 6, /* Linux 7.4: nor one that the supervisor has not received yet */
+};
 
 ACTION(allowed, ALLOW);
 ACTION(unknown, REFUSE(ENOSYS));
@@ -77,10 +80,12 @@ bool filter_install(const Filter *filter, int *listener) {
         return fail_errno("cannot give up new privileges");
     unsigned long flags =
         SECCOMP_FILTER_FLAG_SPEC_ALLOW | (listener ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0);
-    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                          flags | (listener ? WAIT_KILLABLE : 0), &code);
-    if (result < 0 && errno == EINVAL && listener)
-        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &code);
+    static const unsigned wishes[] = {WAIT_KILLABLE | RESTART_UNSEEN, WAIT_KILLABLE, 0};
+    size_t wish = listener ? 0 : COUNT(wishes) - 1;
+    long result;
+    do
+        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | wishes[wish], &code);
+    while (result < 0 && errno == EINVAL && ++wish < COUNT(wishes));
     if (result < 0)
         return fail_errno("cannot install the seccomp filter");
     if (listener)

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/explain.h"
 #include "format/json.h"
-#include "policy/network.h"
+#include "policy/requests.h"
 #include "run/run.h"
 
 static bool shows_the_host(const Mount *mount) {
@@ -51,6 +51,9 @@ static bool explain_path(const Plan *plan, const char *given, bool json) {
 }
 
 static bool explain_url(const Plan *plan, const char *given, bool json) {
+    Bytes rest = bytes_of(given), method = bytes_of("GET");
+    if (take_until(&rest, ' ', &method))
+        given = bytes_text(bytes_trim(rest));
     Url url;
     if (!url_parse(strstr(given, "://") ? given : text_format("https://%s", given), &url))
         return fail_context("--url");
@@ -58,6 +61,12 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
         return fail("--url: add the port, since hako does not know that of %s", url.scheme);
     const Policy *policy = &plan->request->policy;
     Verdict verdict = network_judge(policy, url.host, url.port);
+    WebRequest request = {url.host, url.port, bytes_text(method)};
+    BodyCheck check;
+    if (verdict.outcome == ALLOWED && requests_inspected(policy, url.host))
+        verdict = url_path_parse(url.target, &request.path)
+                      ? requests_judge(policy, &request, &check)
+                      : (Verdict){REFUSED_BY_RULE, text_copy(error_text())};
     bool allowed = verdict.outcome == ALLOWED;
     if (json) {
         json_print(json_pack("{so si sb so}", "host", json_text(url.host), "port", url.port,

@@ -78,6 +78,9 @@ static void print_network(const Plan *plan) {
         : policy_is(policy, NETWORK_MODE, "off")    ? "nothing, whatever the rules say"
                                                  : "only what a rule allows, through the gateway");
     print_items(policy, "network.");
+    for (SettingId id = HTTP_RULES; id <= SECRETS; id++)
+        EACH (table, policy->of[id])
+            cli_print("  %-10s %s  (%s)", settings[id].key, value_text(id, table), table->origin);
 }
 
 static void print_variables(const Plan *plan) {

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "format/base64.h"
+
 json_t *json_text(const char *text) {
     if (!text)
         return json_null();
@@ -38,4 +40,15 @@ char *json_written(const json_t *value, bool indented) {
 void json_print(json_t *value) {
     puts(json_written(value, true));
     json_decref(value);
+}
+
+json_t *json_token_claims(const char *token) {
+    Texts parts = text_split(token, '.');
+    AUTO_BUFFER Buffer claims = {0};
+    TRY(parts.count >= 2 && text_after(token, "eyJ"));
+    char *digits = text_copy(parts.at[1]);
+    for (char *c = digits; *c; c++)
+        *c = (char)(*c == '-' ? '+' : *c == '_' ? '/' : *c);
+    TRY(base64_decode(bytes_of(digits), &claims));
+    return json_loads(buffer_text(&claims), 0, NULL);
 }

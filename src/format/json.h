@@ -16,3 +16,5 @@ const char *json_member_text(const json_t *object, const char *key);
 char *json_written(const json_t *value, bool indented);
 /* Writes it to stdout, indented, and releases it. */
 void json_print(json_t *value);
+/* The claims of a JSON Web Token, unverified; NULL if it is none. */
+json_t *json_token_claims(const char *token);

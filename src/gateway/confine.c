@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/sockios.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 
 #include "box/filter.h"
 #include "box/landlock.h"
+#include "gateway/gateway.h"
 
 /* Its own needs, and those of the host's name services. */
 static const short calls[] = {
@@ -104,6 +106,13 @@ static Texts readable_paths(void) {
         TEXTS("/etc", "/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/run/systemd/resolve");
     if (resolver && !text_is(path_parent(resolver), "/"))
         PUSH(&paths, path_parent(resolver));
+    Texts certificates =
+        text_split(text_format("%s:%s:/var/lib/ca-certificates",
+                               getenv("SSL_CERT_FILE") ? getenv("SSL_CERT_FILE") : "",
+                               getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : ""),
+                   ':');
+    EACH (path, certificates)
+        PUSH(&paths, *path);
 #ifdef HAKO_SANITIZE
     PUSH(&paths, "/proc");
 #endif
@@ -115,6 +124,8 @@ bool gateway_confine(void) {
     struct __user_cap_data_struct none[2] = {0};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &header, none) < 0)
         return fail_errno("cannot give up privileges");
+    if (gateway_policy->of[SECRETS].count && prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno("cannot keep secrets out of core dumps");
     Filter filter = {0};
     filter_allow(&filter, calls, COUNT(calls));
     filter.of[SYS_clone] = &threads_only;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "policy/requests.h"
+
 enum { STEPS_A_TURN = 32 }; /* then the other connections have their turn */
 
 static Connection *connections;
@@ -25,6 +27,7 @@ static void connection_close(Connection *connection, bool abruptly) {
     *connection->link = connection->next;
     if (connection->next)
         connection->next->link = connection->link;
+    free(connection->failure);
     free(connection);
 }
 
@@ -83,14 +86,20 @@ bool connection_serves(const Connection *connection, const char *name) {
     const Destination *to = &connection->to;
     /* An address says nothing about the name, so there the name has to pass by itself. */
     return text_is(name, to->host) ||
-           (host_is_address(to->host) &&
+           (host_is_address(to->host) && !requests_inspected(gateway_policy, name) &&
             network_judge(gateway_policy, name, to->port).outcome == ALLOWED);
 }
 
 bool connections_delivered(void) {
     for (const Connection *each = connections; each; each = each->next)
-        TRY(each->server.shut);
+        TRY(each->server.shut ||
+            (each->server.tls && each->client.ended && !stream_unsent(&each->server)));
     return true;
+}
+
+void connections_wake(void) {
+    for (Connection *each = connections; each; each = each->next)
+        timer_start(&each->turn, 0, connection_run, each);
 }
 
 void connections_close_all(void) {

@@ -24,6 +24,7 @@ struct Connection {
     Stream client, server;
     bool reached;            /* the server was connected to */
     const char *proxy_login; /* not NULL if the server is a proxy that takes plain HTTP requests */
+    char *failure;           /* why the server cannot be used, which each request is told */
     const Stage *stage;
     void *state; /* the stage's own */
     Timer turn, deadline;
@@ -44,10 +45,14 @@ Step connection_refuse(Connection *connection, const char *reason);
 bool connection_serves(const Connection *connection, const char *name);
 /* Whether each client's bytes, and their end, have been passed on. */
 bool connections_delivered(void);
+/* Runs each again, since what one of them waits for may have come. */
+void connections_wake(void);
 void connections_close_all(void);
 
 /* The stages, in their order. */
 void dial_begin(Connection *connection);
 void sniff_begin(Connection *connection);
+MUST_USE Step inspect_begin(Connection *connection, Bytes offered_protocols);
 void http1_begin(Connection *connection);
+MUST_USE bool http2_begin(Connection *connection);
 void tunnel_begin(Connection *connection);

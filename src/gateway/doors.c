@@ -21,6 +21,7 @@ static Map names; /* to an Address; the Nth name has the Nth synthetic one */
 static Map doors; /* "ADDRESS:PORT" to a Door, or to NULL once that is closed */
 static Door *oldest[DOORS_MAX];
 static size_t opened;
+static int init_channel, box_routes;
 
 int door_accept(int listener) {
     static int spare = -1;
@@ -50,9 +51,8 @@ static void on_knock(void *owner) {
 
 static int box_socket(int family) {
     AUTO_MESSAGE Message reply = {0};
-    bool good =
-        message_send(GATEWAY_SOCKET_CHANNEL, INIT_SOCKET, TEXTS(number_field((uint64_t)family))) &&
-        message_receive(GATEWAY_SOCKET_CHANNEL, &reply);
+    bool good = message_send(init_channel, INIT_SOCKET, TEXTS(number_field((uint64_t)family))) &&
+                message_receive(init_channel, &reply);
     errno = good ? EAFNOSUPPORT : errno;
     return message_take_fd(&reply, 0);
 }
@@ -95,7 +95,7 @@ static bool open_door(const Destination *to) {
     if (*slot)
         close_door(*slot);
     *slot = NULL;
-    TRY(loopback_is_synthetic(to->dialled) || loopback_add_address(GATEWAY_ROUTES, to->dialled));
+    TRY(loopback_is_synthetic(to->dialled) || loopback_add_address(box_routes, to->dialled));
     AUTO_CLOSE int fd = listen_inside(to->dialled, to->port);
     Door *door = allocate(sizeof *door);
     door->to = *to;
@@ -155,7 +155,9 @@ bool doors_open_address(Address address, uint16_t port) {
     return false;
 }
 
-bool doors_open_listed(void) {
+bool doors_start(int socket_channel, int routes) {
+    init_channel = socket_channel;
+    box_routes = routes;
     Items grants = network_grants(gateway_policy);
     EACH (rule, grants) {
         Address address;

@@ -10,8 +10,9 @@ enum { NAMES_MAX = 100000, DOORS_MAX = 4096 }; /* past DOORS_MAX, the oldest doo
 MUST_USE bool doors_open_name(const char *host, Address *out);
 /* Opens the door that a program is about to use, if the policy allows it; reports it if not. */
 bool doors_open_address(Address address, uint16_t port);
-/* Opens the doors of the rules that spell an address. */
-MUST_USE bool doors_open_listed(void);
+/* Keeps init's socket channel and the box's netlink socket, and opens the doors of the rules that
+ * spell an address. */
+MUST_USE bool doors_start(int socket_channel, int routes);
 
 /* Accepts one connection, or gives -1. Out of descriptors, it turns the client away. */
 int door_accept(int listener);

@@ -3,70 +3,219 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/message.h"
+#include "gateway/secrets.h"
 
-bool exchange_refuse(Exchange *exchange, unsigned status, const char *reason) {
+/* With these, some servers serve another request than the one that the rules judged. */
+#define OVERRIDES                                                                                  \
+    "x-http-method-override x-http-method x-method-override x-original-url x-rewrite-url "         \
+    "x-forwarded-host x-host forwarded"
+
+static ExchangeState answer(Exchange *exchange, unsigned status, const char *text) {
+    exchange->status = status;
+    exchange->answer_type = "text/plain; charset=utf-8";
+    buffer_add_text(&exchange->answer, text);
+    return exchange->state = EXCHANGE_ANSWERED;
+}
+
+ExchangeState exchange_refuse(Exchange *exchange, unsigned status, const char *reason) {
     const Destination *to = &exchange->connection->to;
-    if (exchange->refusal)
-        return false;
+    if (exchange->answer_type)
+        return EXCHANGE_ANSWERED;
+    if (exchange->state == EXCHANGE_HOLDS)
+        budget_refund(to, exchange->spent);
     report_blocked(to, (Verdict){REFUSED_BY_RULE, reason}, exchange->label);
-    exchange->refusal = status;
-    exchange->refusal_text =
-        duplicate(text_format("hako, the sandbox that this program runs in, blocked %s on %s: %s.\n"
+    return answer(exchange, status,
+                  text_format("hako, the sandbox that this program runs in, blocked %s on %s: %s.\n"
                               "Only the user can allow it, from outside the sandbox. Do not try to "
                               "work round it; tell the user.\n",
                               exchange->label ? text_printable(exchange->label) : "a request",
                               to->host, text_printable(reason)));
-    return false;
 }
 
-HttpHead exchange_refusal(const Exchange *exchange) {
-    HttpHead head = {.status = exchange->refusal, .reason = "Blocked by hako", .minor = 1};
-    http_set(&head.fields, "content-type", "text/plain; charset=utf-8");
-    http_set(&head.fields, "content-length", number_field(strlen(exchange->refusal_text)));
+HttpHead exchange_answer(const Exchange *exchange) {
+    HttpHead head = {.status = exchange->status, .reason = "From hako", .minor = 1};
+    http_set(&head.fields, "content-type", exchange->answer_type);
+    http_set(&head.fields, "content-length", number_field(exchange->answer.size));
     return head;
 }
 
-static bool check_host(Exchange *exchange, const char *host, uint16_t port) {
-    const Connection *connection = exchange->connection;
+static bool check_host(const Connection *connection, const char *host, uint16_t port) {
     return (connection_serves(connection, host) && (!port || port == connection->to.port)) ||
-           exchange_refuse(
-               exchange, 403,
-               text_format("the request is for another host, %s", authority_text(host, port)));
+           fail("the request is for another host, %s", authority_text(host, port));
 }
 
-static bool check_authority(Exchange *exchange, HttpHead *request) {
-    const char *host = exchange->connection->to.host, *named = http_get(request->fields, "host");
+static bool check_authority(const Connection *connection, HttpHead *request) {
+    const char *host = connection->to.host, *named = http_get(request->fields, "host");
     uint16_t port;
+    if (text_among(text_lower(request->method), "connect trace track"))
+        return fail("that method could reach another host, or echo a password");
     if (!named && request->minor == 0)
         http_set(&request->fields, "Host", named = authority_text(host, 0));
     if (http_count(request->fields, "host") != 1 || !authority_parse(bytes_of(named), &host, &port))
-        return exchange_refuse(exchange, 400, "a request needs exactly one well-formed Host");
-    TRY(check_host(exchange, host, port));
+        return fail("a request needs exactly one well-formed Host");
+    TRY(check_host(connection, host, port));
     if (request->target[0] == '/' ||
         (text_is(request->target, "*") && text_is(request->method, "OPTIONS")))
         return true;
     Url url;
     if (!url_parse(request->target, &url) || url.user)
-        return exchange_refuse(exchange, 400, "its target is neither a path nor a plain URL");
+        return fail("its target is neither a path nor a plain URL");
     request->target = url.target;
-    return check_host(exchange, url.host, url.port);
+    return check_host(connection, url.host, url.port);
 }
 
-bool exchange_begin(Exchange *exchange, Connection *connection, HttpHead *request) {
-    exchange->connection = connection;
+static bool read_request(const Exchange *exchange, WebRequest *out) {
+    const Destination *to = &exchange->connection->to;
+    *out = (WebRequest){to->host, to->port, exchange->method};
+    return url_path_parse(exchange->target, &out->path);
+}
+
+static bool check_overrides(const WebRequest *request, HttpFields fields) {
+    EACH (field, fields)
+        if (text_among(text_lower(field->name), OVERRIDES))
+            return fail("its %s header could make it another request than the rules see",
+                        field->name);
+    const char *query =
+        text_format("&%s", url_decode(request->path.query + (request->path.query[0] == '?')));
+    return !strcasestr(query, "&_method=") ||
+           fail("its _method parameter could make it another request than the rules see");
+}
+
+static bool check_fields(const WebRequest *request, HttpFields fields) {
+    return (!requests_have_rules(gateway_policy, request->host, request->port) ||
+            check_overrides(request, fields)) &&
+           (!secrets_on_host(request->host, request->port) ||
+            secrets_check_request(request, fields));
+}
+
+static uint64_t size_of(HttpFields fields) {
+    uint64_t size = 0;
+    EACH (field, fields)
+        size += strlen(field->name) + strlen(field->value);
+    return size;
+}
+
+static void put_secrets_in(Exchange *exchange, const WebRequest *request, HttpHead *head) {
+    /* A server that was verified is the only kind that has TLS here. */
+    if (exchange->connection->server.tls)
+        exchange->secrets_used =
+            duplicate(text_join(secrets_swap(request, head->fields, &exchange->scrubber), " "));
+    secrets_guard_reply(request->host, request->port, &exchange->scrubber);
+    http_set(&head->fields, "accept-encoding", "identity"); /* so that an echo can be found */
+    http_remove(&head->fields, "sec-websocket-extensions");
+}
+
+static ExchangeState inspect(Exchange *exchange, HttpHead *head, uint64_t length) {
+    const Destination *to = &exchange->connection->to;
+    WebRequest request;
+    if (!read_request(exchange, &request) || !check_fields(&request, head->fields))
+        return exchange_refuse(exchange, 403, text_copy(error_text()));
+    Verdict verdict = requests_judge(gateway_policy, &request, &exchange->check);
+    if (verdict.outcome == NEEDS_APPROVAL)
+        verdict.reason = text_format("%s, and nobody is asked", verdict.reason);
+    if (verdict.outcome != ALLOWED)
+        return exchange_refuse(exchange, 403, verdict.reason);
+    if (exchange->check != BODY_FREE && http_get(head->fields, "content-encoding"))
+        return exchange_refuse(exchange, 403,
+                               "its body is compressed, so the git rules cannot read it");
+    if (exchange->connection->server.tls && !secrets_are_fresh(&request, head->fields))
+        return exchange->state = EXCHANGE_WAITS;
+    Cost cost = {1, length, strlen(head->method) + strlen(head->target) + size_of(head->fields)};
+    if (!budget_spend(to, cost))
+        return exchange_refuse(exchange, 403, text_copy(error_text()));
+    exchange->spent = cost;
+    exchange->rule = duplicate(verdict.reason);
+    /* The server gets the path that was judged. */
+    if (head->target[0] == '/' && (requests_have_rules(gateway_policy, to->host, to->port) ||
+                                   strstr(url_decode(head->target), "/.")))
+        head->target = text_format("%s%s", request.path.sent, request.path.query);
+    if (secrets_on_host(to->host, to->port))
+        put_secrets_in(exchange, &request, head);
+    return exchange->state = exchange->check == BODY_FREE ? EXCHANGE_PASSES : EXCHANGE_HOLDS;
+}
+
+ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length) {
+    const Connection *connection = exchange->connection;
+    exchange_end(exchange);
+    bool for_this_host = check_authority(connection, request);
     exchange->method = duplicate(request->method);
+    exchange->target = duplicate(request->target);
     exchange->label = duplicate(text_format("%s %.*s", request->method,
                                             (int)strcspn(request->target, "?#"), request->target));
-    if (text_among(text_lower(request->method), "connect trace track"))
-        return exchange_refuse(exchange, 403,
-                               "that method could reach another host, or echo a password");
-    return check_authority(exchange, request);
+    if (!for_this_host)
+        return exchange_refuse(exchange, 403, text_copy(error_text()));
+    if (connection->failure)
+        return answer(
+            exchange, 502,
+            text_format("hako, the sandbox that this program runs in, could not reach %s: %s.\n",
+                        connection->to.host, connection->failure));
+    if (requests_inspected(gateway_policy, connection->to.host))
+        return inspect(exchange, request, length);
+    return exchange->state = EXCHANGE_PASSES;
+}
+
+static ExchangeState spend(Exchange *exchange, uint64_t bytes) {
+    if (!budget_spend(&exchange->connection->to, (Cost){.bytes = bytes}))
+        return exchange_refuse(exchange, 403, text_copy(error_text()));
+    exchange->spent.bytes += bytes;
+    return exchange->state;
+}
+
+ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
+    exchange->sent += data->size;
+    if (exchange->state != EXCHANGE_ANSWERED && exchange->sent > exchange->spent.bytes)
+        spend(exchange, exchange->sent - exchange->spent.bytes);
+    WebRequest request;
+    if (exchange->state == EXCHANGE_HOLDS && read_request(exchange, &request)) {
+        buffer_add(&exchange->held, *data);
+        *data = buffer_bytes(&exchange->held);
+        exchange->state = git_judge_body(exchange, &request, last);
+    }
+    if (exchange->state != EXCHANGE_PASSES)
+        *data = bytes_of("");
+    return exchange->state;
+}
+
+ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers) {
+    WebRequest request;
+    if (!trailers.count || !exchange->rule || exchange->state == EXCHANGE_ANSWERED)
+        return exchange->state;
+    if (!read_request(exchange, &request) || !check_fields(&request, trailers))
+        return exchange_refuse(exchange, 403, text_copy(error_text()));
+    return spend(exchange, size_of(trailers));
+}
+
+void exchange_reply_trailers(Exchange *exchange, HttpFields trailers) {
+    EACH (field, trailers)
+        *field = (HttpField){scrubber_text(&exchange->scrubber, field->name),
+                             scrubber_text(&exchange->scrubber, field->value)};
+}
+
+void exchange_reply(Exchange *exchange, HttpHead *response) {
+    exchange->status = response->status;
+    exchange_reply_trailers(exchange, response->fields);
+    if (response->reason)
+        response->reason = scrubber_text(&exchange->scrubber, response->reason);
+    if (exchange->secrets_used)
+        secrets_see_reply(exchange->connection->to.host, response, exchange->secrets_used);
+}
+
+Bytes exchange_receive(Exchange *exchange, Bytes data, bool last) {
+    exchange->received += data.size;
+    return scrubber_pass(&exchange->scrubber, data, last);
 }
 
 void exchange_end(Exchange *exchange) {
-    free(exchange->method);
-    free(exchange->label);
-    free(exchange->refusal_text);
-    *exchange = (Exchange){0};
+    if (exchange->rule && exchange->state == EXCHANGE_PASSES)
+        report_request(&exchange->connection->to,
+                       &(RequestReport){exchange->label, exchange->rule, exchange->secrets_used,
+                                        exchange->status, exchange->sent, exchange->received});
+    char *texts[] = {exchange->method, exchange->target, exchange->label, exchange->rule,
+                     exchange->secrets_used};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
+    buffer_free(&exchange->held);
+    buffer_free(&exchange->answer);
+    scrubber_free(&exchange->scrubber);
+    *exchange = (Exchange){.connection = exchange->connection};
 }

@@ -2,21 +2,53 @@
 #pragma once
 
 #include "format/http.h"
+#include "gateway/budget.h"
 #include "gateway/connection.h"
+#include "gateway/scrub.h"
+#include "policy/requests.h"
 
+typedef enum {
+    EXCHANGE_ANSWERED, /* the gateway answers it, mostly with a refusal */
+    EXCHANGE_WAITS,    /* try again, with the same head, when the connection is next run */
+    EXCHANGE_HOLDS,    /* nothing goes to the server until more of the body has been seen */
+    EXCHANGE_PASSES,
+} ExchangeState;
+
+/* It starts zeroed, but for its connection. */
 typedef struct {
     Connection *connection;
-    char *method;
-    char *label;      /* "METHOD /path", without the query, for reports */
-    unsigned refusal; /* the status to answer with, once it is refused */
-    char *refusal_text;
+    ExchangeState state;
+    char *method, *target;
+    char *label; /* "METHOD /path", without the query, for reports */
+    char *rule, *secrets_used;
+    BodyCheck check;
+    Buffer held; /* the body, while it holds */
+    Cost spent;
+    uint64_t sent, received;
+    Scrubber scrubber;
+    unsigned status; /* of the response, or of our own answer */
+    const char *answer_type;
+    Buffer answer;
 } Exchange;
 
-/* Judges the request, and edits it for the server. False if it is refused. */
-MUST_USE bool exchange_begin(Exchange *exchange, Connection *connection, HttpHead *request);
-/* Reports it as blocked, and is false. */
-bool exchange_refuse(Exchange *exchange, unsigned status, const char *reason);
-/* The head of the answer to a refused request; refusal_text is its body. */
-HttpHead exchange_refusal(const Exchange *exchange);
-/* Leaves it zeroed. */
+/* Judges the request, and edits it for the server. `length` is the body's, or 0 if not known. */
+ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length);
+/* Takes a piece of the request's body, and gives in its place what may go on. */
+ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last);
+/* The request's trailers may not bring what its head could not. */
+ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers);
+
+void exchange_reply(Exchange *exchange, HttpHead *response);
+void exchange_reply_trailers(Exchange *exchange, HttpFields trailers);
+/* Gives what may go on of a piece of the response's body, valid until the next call. */
+Bytes exchange_receive(Exchange *exchange, Bytes data, bool last);
+
+/* Reports it as blocked, and makes the answer that says so. */
+ExchangeState exchange_refuse(Exchange *exchange, unsigned status, const char *reason);
+/* The head of the gateway's own answer; `answer` is its body. */
+HttpHead exchange_answer(const Exchange *exchange);
+/* Leaves it as it started. */
 void exchange_end(Exchange *exchange);
+
+/* For exchange.c: judges the body that is held. */
+ExchangeState git_judge_body(Exchange *exchange, const WebRequest *request, bool last);

@@ -15,6 +15,12 @@ typedef struct {
     Address dialled; /* the address that it used */
 } Destination;
 
+typedef struct {
+    const char *label, *rule, *secrets;
+    unsigned status;
+    uint64_t sent, received;
+} RequestReport;
+
 extern const Policy *gateway_policy;
 
 /* `request` may be NULL. A refusal is reported before the program can notice it, so that it is
@@ -22,3 +28,4 @@ extern const Policy *gateway_policy;
 void report_blocked(const Destination *to, Verdict verdict, const char *request);
 void report_unreachable(const Destination *to, const char *reason);
 void report_closed(const Destination *to, uint64_t sent, uint64_t received);
+void report_request(const Destination *to, const RequestReport *request);

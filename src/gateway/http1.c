@@ -15,7 +15,8 @@ typedef struct {
     Exchange exchange;
     Half request, response;
     bool websocket; /* the request asks for one */
-    bool closing;
+    bool upgraded, closing;
+    Buffer held_head;
 } Relay;
 
 static void consume(Stream *stream, Bytes rest) {
@@ -33,32 +34,36 @@ static Step start_closing(Connection *connection) {
 static Step finish_closing(Connection *connection) {
     Stream *client = &connection->client;
     buffer_drop(&client->in, client->in.size);
-    if (stream_flush(client) || stream_fill(client))
+    if (stream_flush(client) || stream_fill(client)) {
+        connection_limit(connection, client->shut ? LINGER_MS : IDLE_MS);
         return STEP_AGAIN;
-    if (stream_finish(client))
+    }
+    if (stream_finish(client)) {
         connection_limit(connection, LINGER_MS);
+        return STEP_AGAIN;
+    }
     return client->shut && client->ended ? STEP_CLOSE : STEP_WAIT;
 }
 
-static Step answer_refusal(Connection *connection) {
+static Step answer_itself(Connection *connection) {
     Relay *relay = connection->state;
     if (relay->response.progress != AT_HEAD)
         return STEP_ABORT;
-    HttpHead head = exchange_refusal(&relay->exchange);
+    HttpHead head = exchange_answer(&relay->exchange);
     http_set(&head.fields, "connection", "close");
     http_write_response(&head, &connection->client.out);
     if (!text_is(relay->exchange.method, "HEAD"))
-        buffer_add_text(&connection->client.out, relay->exchange.refusal_text);
+        buffer_add(&connection->client.out, buffer_bytes(&relay->exchange.answer));
     stream_close(&connection->server, true);
     return start_closing(connection);
 }
 
 static Step refuse_malformed(Connection *connection) {
     Relay *relay = connection->state;
-    relay->exchange.connection = connection;
+
     exchange_refuse(&relay->exchange, 400,
                     text_format("the request is malformed or ambiguous: %s", error_text()));
-    return answer_refusal(connection);
+    return answer_itself(connection);
 }
 
 static Step bad_response(Connection *connection) {
@@ -94,12 +99,24 @@ static Step read_request_head(Connection *connection) {
         return connection->client.ended ? start_closing(connection) : STEP_WAIT;
     if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body))
         return refuse_malformed(connection);
+    const HttpBody *body = &relay->request.body;
+    ExchangeState state =
+        exchange_begin(&relay->exchange, &head, body->framing == BODY_LENGTH ? body->left : 0);
+    if (state == EXCHANGE_WAITS)
+        return connection->client.ended ? STEP_CLOSE : STEP_WAIT;
     consume(&connection->client, rest);
-    if (!exchange_begin(&relay->exchange, connection, &head))
-        return answer_refusal(connection);
+    if (state == EXCHANGE_HOLDS && body->framing == BODY_NONE)
+        state = exchange_send(&relay->exchange, &(Bytes){0}, true);
+    if (state == EXCHANGE_ANSWERED)
+        return answer_itself(connection);
+    if (state == EXCHANGE_HOLDS && http_lists(head.fields, "expect", "100-continue")) {
+        http_remove(&head.fields, "expect");
+        buffer_add_text(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
+    }
     prepare_request(connection, &head);
-    http_write_request(&head, &connection->server.out);
-    relay->request.progress = relay->request.body.framing == BODY_NONE ? COMPLETE : IN_BODY;
+    http_write_request(&head,
+                       state == EXCHANGE_HOLDS ? &relay->held_head : &connection->server.out);
+    relay->request.progress = body->framing == BODY_NONE ? COMPLETE : IN_BODY;
     connection_limit(connection, 0);
     return STEP_AGAIN;
 }
@@ -121,32 +138,75 @@ static Step read_response_head(Connection *connection) {
         return bad_response(connection);
     }
     consume(&connection->server, rest);
+    exchange_reply(&relay->exchange, &head);
     http_write_response(&head, &connection->client.out);
     if (head.status == 101)
-        tunnel_begin(connection);
+        relay->upgraded = true;
     else if (head.status >= 200)
         relay->response.progress = relay->response.body.framing == BODY_NONE ? COMPLETE : IN_BODY;
     return STEP_AGAIN;
 }
 
+/* False if the gateway answers the request after all. */
+static bool pass_request_piece(Connection *connection, Bytes *data, HttpFields trailers,
+                               bool last) {
+    Relay *relay = connection->state;
+    exchange_send_trailers(&relay->exchange, trailers);
+    ExchangeState state = exchange_send(&relay->exchange, data, last);
+    if (state == EXCHANGE_PASSES) {
+        buffer_add(&connection->server.out, buffer_bytes(&relay->held_head));
+        buffer_free(&relay->held_head);
+    }
+    return state != EXCHANGE_ANSWERED;
+}
+
 static Step relay_body(Connection *connection, Half *half, Stream *from, Stream *to) {
+    Relay *relay = connection->state;
     bool is_request = from == &connection->client;
     if (!stream_has_room(to))
         return STEP_WAIT;
     Bytes rest = buffer_bytes(&from->in), data = {0};
     HttpFields trailers = {0};
     Parsed parsed = http_read_body(&half->body, &rest, &data, &trailers);
+    bool last = parsed == PARSE_DONE, starved = !last && rest.size == from->in.size;
     if (parsed == PARSE_BAD)
         return is_request ? refuse_malformed(connection) : bad_response(connection);
+    if (starved && (!from->ended || is_request))
+        return from->ended ? STEP_ABORT : STEP_WAIT;
+    if (is_request && !pass_request_piece(connection, &data, trailers, last))
+        return answer_itself(connection);
+    if (!is_request) {
+        data = exchange_receive(&relay->exchange, data, last || starved);
+        exchange_reply_trailers(&relay->exchange, trailers);
+    }
     if (data.size)
         http_write_body(half->body.framing, data, &to->out);
-    if (parsed == PARSE_DONE) {
+    if (last) {
         http_write_body_end(half->body.framing, trailers, &to->out);
         half->progress = COMPLETE;
-    } else if (rest.size == from->in.size) {
-        return !from->ended ? STEP_WAIT : is_request ? STEP_ABORT : start_closing(connection);
     }
     consume(from, rest);
+    return starved ? start_closing(connection) : STEP_AGAIN;
+}
+
+/* A WebSocket's frames pass unread, but count against the budget, and an echo is still replaced. */
+static Step relay_frames(Connection *connection) {
+    Relay *relay = connection->state;
+    Stream *client = &connection->client, *server = &connection->server;
+    Bytes up = buffer_bytes(&client->in), down = buffer_bytes(&server->in);
+    if (up.size && stream_has_room(server)) {
+        if (exchange_send(&relay->exchange, &up, false) != EXCHANGE_PASSES)
+            return STEP_ABORT;
+        buffer_add(&server->out, up);
+        buffer_drop(&client->in, client->in.size);
+    } else if (down.size && stream_has_room(client)) {
+        buffer_add(&client->out, exchange_receive(&relay->exchange, down, true));
+        buffer_drop(&server->in, down.size);
+    } else if (server->ended && !down.size) {
+        return start_closing(connection);
+    } else if (!(client->ended && !up.size && stream_finish(server))) {
+        return STEP_WAIT;
+    }
     return STEP_AGAIN;
 }
 
@@ -170,7 +230,7 @@ static Step relay_response(Connection *connection) {
     if (relay->request.progress != COMPLETE)
         return connection->server.ended ? start_closing(connection) : STEP_WAIT;
     exchange_end(&relay->exchange);
-    *relay = (Relay){0};
+    *relay = (Relay){.exchange.connection = connection};
     connection_limit(connection, IDLE_MS);
     return STEP_AGAIN;
 }
@@ -182,8 +242,8 @@ static Step http1_step(Connection *connection) {
         return finish_closing(connection);
     if (client->broken)
         return STEP_ABORT;
-    Step step = relay_response(connection);
-    if (step == STEP_WAIT)
+    Step step = relay->upgraded ? relay_frames(connection) : relay_response(connection);
+    if (step == STEP_WAIT && !relay->upgraded)
         step = relay_request(connection);
     if (step != STEP_WAIT)
         return step;
@@ -195,11 +255,14 @@ static Step http1_step(Connection *connection) {
 }
 
 static void http1_release(void *state) {
-    exchange_end(&((Relay *)state)->exchange);
+    Relay *relay = state;
+    exchange_end(&relay->exchange);
+    buffer_free(&relay->held_head);
 }
 
 void http1_begin(Connection *connection) {
     static const Stage stage = {http1_step, http1_release};
-    connection_enter(connection, &stage, sizeof(Relay));
+    Relay *relay = connection_enter(connection, &stage, sizeof *relay);
+    relay->exchange.connection = connection;
     connection_limit(connection, IDLE_MS);
 }

@@ -4,12 +4,14 @@
 
 #include "base/io.h"
 #include "base/message.h"
+#include "gateway/authority.h"
 #include "gateway/confine.h"
 #include "gateway/connection.h"
 #include "gateway/dial.h"
 #include "gateway/doors.h"
 #include "gateway/resolver.h"
 #include "gateway/responder.h"
+#include "gateway/secrets.h"
 
 enum { DELIVERY_MS = 1000, DELIVERY_CHECK_MS = 1 };
 
@@ -42,13 +44,41 @@ static void begin_to_stop(void) {
     timer_start(&delivery, 0, await_delivery, NULL);
 }
 
+static _Noreturn void give_up(void) {
+    if (!message_send(GATEWAY_CHANNEL, GATEWAY_FAILED, TEXTS(text_copy(error_text()))))
+        notice("hako-gateway is started by hako, for one run");
+    _exit(125);
+}
+
+static bool serve_box(Message *sockets) {
+    int fds[4];
+    for (size_t i = 0; i < COUNT(fds); i++)
+        fds[i] = message_take_fd(sockets, i);
+    return doors_start(fds[0], fds[1]) && responder_start(fds[2], fds[3]) &&
+           message_send(GATEWAY_CHANNEL, GATEWAY_READY, NO_FIELDS);
+}
+
 static void on_message(void *unused) {
     (void)unused;
     AUTO_MESSAGE Message message = {0};
-    if (!message_receive(GATEWAY_CHANNEL, &message))
+    if (!message_receive(GATEWAY_CHANNEL, &message)) {
         begin_to_stop();
-    else if (message.type == GATEWAY_OPEN)
+    } else if (message.type == GATEWAY_OPEN) {
         open_for_program(&message);
+    } else if (message.type == GATEWAY_SECRET) {
+        secrets_take(&message);
+        connections_wake();
+    } else if (message.type == GATEWAY_SOCKETS && !serve_box(&message)) {
+        give_up();
+    }
+}
+
+static bool prepare_inspection(void) {
+    if (!gateway_policy->of[HTTP_RULES].count && !gateway_policy->of[GIT_RULES].count &&
+        !gateway_policy->of[SECRETS].count)
+        return true;
+    const char *certificate = authority_create();
+    return certificate && message_send(GATEWAY_CHANNEL, GATEWAY_AUTHORITY, TEXTS(certificate));
 }
 
 static bool receive_policy(void) {
@@ -64,16 +94,15 @@ static bool serve(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
     TRY(receive_policy() && dial_prepare() && gateway_confine());
-    TRY(resolver_start() && responder_start() && doors_open_listed());
+    TRY(prepare_inspection() && resolver_start());
     TRY(watch_start(&channel, GATEWAY_CHANNEL, EPOLLIN, on_message, NULL));
-    TRY(message_send(GATEWAY_CHANNEL, GATEWAY_READY, NO_FIELDS) && loop_run());
+    TRY(loop_run());
     connections_close_all();
     return true;
 }
 
 int main(void) {
-    bool served = serve();
-    if (!served && !message_send(GATEWAY_CHANNEL, GATEWAY_FAILED, TEXTS(text_copy(error_text()))))
-        notice("hako-gateway is started by hako, for one run");
-    _exit(served ? 0 : 125); /* a thread may still be in a lookup */
+    if (!serve())
+        give_up();
+    _exit(0); /* a thread may still be in a lookup */
 }

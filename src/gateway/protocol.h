@@ -1,23 +1,19 @@
 /* What the supervisor and hako-gateway say to each other. */
 #pragma once
 
-/* The descriptors that the gateway starts with. */
-enum {
-    GATEWAY_CHANNEL = 3,
-    GATEWAY_SOCKET_CHANNEL,
-    GATEWAY_ROUTES,
-    GATEWAY_DNS_UDP,
-    GATEWAY_DNS_TCP,
-    GATEWAY_FD_COUNT
-};
+enum { GATEWAY_CHANNEL = 3 }; /* the descriptor that the gateway starts with */
 
 typedef enum {
     /* To the gateway. It ends when the supervisor stops writing. */
     GATEWAY_POLICY = 1, /* policy_pack; the first message */
+    GATEWAY_SOCKETS,    /* descriptors: init's socket channel, then a BoxSockets */
+    GATEWAY_SECRET,     /* the SECRET_FIELD_ fields */
     GATEWAY_OPEN,       /* a token, an address and a port that a program is about to connect to */
     /* From the gateway. */
-    GATEWAY_READY,
-    GATEWAY_FAILED, /* the message */
+    GATEWAY_AUTHORITY, /* its certificate, if any host is inspected */
+    GATEWAY_READY,     /* the doors that rules spell out are open */
+    GATEWAY_EXPIRED,   /* the name of a secret, whose requests wait until it is sent again */
+    GATEWAY_FAILED,    /* the message */
     GATEWAY_OPENED, /* the token (or 0), "ADDRESS:PORT", and 1 if it is listened on, or 0 if not */
     GATEWAY_EVENT,  /* the EVENT_ fields */
 } GatewayMessage;
@@ -32,10 +28,21 @@ enum {
     EVENT_REQUEST, /* "METHOD /path", or empty */
     EVENT_SENT,
     EVENT_RECEIVED,
+    EVENT_STATUS,
+    EVENT_SECRETS, /* the names of those that were put in, space-separated */
+};
+
+enum {
+    SECRET_FIELD_NAME,
+    SECRET_FIELD_PLACEHOLDER,
+    SECRET_FIELD_VALUE,
+    SECRET_FIELD_LASTS,  /* milliseconds, or 0 */
+    SECRET_FIELD_RENEWS, /* 1 if asking again can give another value */
 };
 
 typedef enum {
     EVENT_BLOCKED,
     EVENT_UNREACHABLE, /* it was allowed, and failed */
     EVENT_CLOSED,      /* an allowed connection has ended */
+    EVENT_ANSWERED,    /* an inspected request has ended */
 } EventKind;

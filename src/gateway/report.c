@@ -3,26 +3,31 @@
 
 const Policy *gateway_policy;
 
-static void report(EventKind kind, const Destination *to, Verdict verdict, const char *request,
-                   uint64_t sent, uint64_t received) {
+static void report(EventKind kind, const Destination *to, Outcome outcome, RequestReport about) {
     POOL_SCOPE;
     ignore(message_send(GATEWAY_CHANNEL, GATEWAY_EVENT,
                         TEXTS(number_field(kind), to->host, number_field(to->port),
                               authority_text(address_text(to->dialled), to->port ? to->port : 53),
-                              number_field(verdict.outcome), verdict.reason,
-                              text_format("%.1024s", request ? request : ""), number_field(sent),
-                              number_field(received))));
+                              number_field(outcome), text_format("%.2048s", about.rule),
+                              text_format("%.1024s", about.label ? about.label : ""),
+                              number_field(about.sent), number_field(about.received),
+                              number_field(about.status), about.secrets ? about.secrets : "")));
 }
 
 void report_blocked(const Destination *to, Verdict verdict, const char *request) {
-    report(EVENT_BLOCKED, to, verdict, request, 0, 0);
+    report(EVENT_BLOCKED, to, verdict.outcome, (RequestReport){request, verdict.reason});
 }
 
 void report_unreachable(const Destination *to, const char *reason) {
-    report(EVENT_UNREACHABLE, to, (Verdict){ALLOWED, reason}, NULL, 0, 0);
+    report(EVENT_UNREACHABLE, to, ALLOWED, (RequestReport){NULL, reason});
 }
 
 void report_closed(const Destination *to, uint64_t sent, uint64_t received) {
-    report(EVENT_CLOSED, to, network_judge(gateway_policy, to->host, to->port), NULL, sent,
-           received);
+    report(EVENT_CLOSED, to, ALLOWED,
+           (RequestReport){NULL, network_judge(gateway_policy, to->host, to->port).reason,
+                           .sent = sent, .received = received});
+}
+
+void report_request(const Destination *to, const RequestReport *request) {
+    report(EVENT_ANSWERED, to, ALLOWED, *request);
 }

@@ -16,6 +16,8 @@ typedef struct {
     Buffer received;
 } TcpClient;
 
+static Watch udp, tcp;
+
 /* A lookup asks for several types of record; it is counted once. */
 static void report_refusal(const DnsQuery *query, Verdict verdict) {
     static Destination last;
@@ -62,14 +64,13 @@ static void on_datagram(void *unused) {
         uint8_t packet[QUERY_MAX];
         struct sockaddr_storage peer;
         socklen_t peer_size = sizeof peer;
-        ssize_t size = recvfrom(GATEWAY_DNS_UDP, packet, sizeof packet, 0, (struct sockaddr *)&peer,
-                                &peer_size);
+        ssize_t size =
+            recvfrom(udp.fd, packet, sizeof packet, 0, (struct sockaddr *)&peer, &peer_size);
         if (size < 0)
             return;
         AUTO_BUFFER Buffer reply = {0};
         if (answer(bytes_at(packet, (size_t)size), &reply))
-            sendto(GATEWAY_DNS_UDP, reply.memory, reply.size, 0, (struct sockaddr *)&peer,
-                   peer_size);
+            sendto(udp.fd, reply.memory, reply.size, 0, (struct sockaddr *)&peer, peer_size);
     }
 }
 
@@ -104,7 +105,7 @@ static void on_connection(void *unused) {
     (void)unused;
     static TcpClient clients[TCP_CLIENTS];
     static size_t accepted;
-    int fd = door_accept(GATEWAY_DNS_TCP);
+    int fd = door_accept(tcp.fd);
     if (fd < 0)
         return;
     TcpClient *client = &clients[accepted++ % TCP_CLIENTS];
@@ -113,8 +114,7 @@ static void on_connection(void *unused) {
         close(fd);
 }
 
-bool responder_start(void) {
-    static Watch udp, tcp;
-    return watch_start(&udp, GATEWAY_DNS_UDP, EPOLLIN, on_datagram, NULL) &&
-           watch_start(&tcp, GATEWAY_DNS_TCP, EPOLLIN, on_connection, NULL);
+bool responder_start(int udp_socket, int tcp_socket) {
+    return watch_start(&udp, udp_socket, EPOLLIN, on_datagram, NULL) &&
+           watch_start(&tcp, tcp_socket, EPOLLIN, on_connection, NULL);
 }

@@ -3,4 +3,4 @@
 
 #include "base/error.h"
 
-MUST_USE bool responder_start(void);
+MUST_USE bool responder_start(int udp_socket, int tcp_socket);

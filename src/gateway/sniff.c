@@ -9,6 +9,7 @@
 #include "format/http.h"
 #include "format/tls_hello.h"
 #include "gateway/connection.h"
+#include "policy/requests.h"
 
 enum { TLS_CHANGE_CIPHER = 20, TLS_HANDSHAKE = 22, TLS_MAJOR = 3, TLS_CLIENT_HELLO = 1 };
 enum { TLS_TELLING_BYTES = 6, FIRST_LINE_MAX = 32768 };
@@ -17,8 +18,15 @@ typedef struct {
     size_t passed; /* of the client's bytes, which stay in its buffer until this stage ends */
 } Sniff;
 
+static bool reads_requests_only(const Connection *connection) {
+    return requests_only(gateway_policy, connection->to.host, connection->to.port);
+}
+
 static Step pass_on(Connection *connection) {
     const Sniff *sniff = connection->state;
+    if (connection->client.in.size && reads_requests_only(connection))
+        return connection_refuse(
+            connection, "this host has a secret or request rules, so only HTTP may reach it");
     buffer_drop(&connection->client.in, sniff->passed);
     tunnel_begin(connection);
     return STEP_AGAIN;
@@ -37,7 +45,9 @@ static Step check_hello(Connection *connection, Bytes seen) {
     if (hello.name && !connection_serves(connection, hello.name))
         return connection_refuse(connection,
                                  text_format("its TLS hello names another server, %s", hello.name));
-    return pass_on(connection);
+    return requests_inspected(gateway_policy, connection->to.host)
+               ? inspect_begin(connection, hello.protocols)
+               : pass_on(connection);
 }
 
 /* Some servers overlook a wrong version, or skip an alert before the hello. Other protocols start
@@ -95,6 +105,8 @@ static Step check_first_line(Connection *connection, Bytes seen) {
     bool whole = take_until(&rest, '\n', &line);
     if (is_binary(line))
         return pass_on(connection);
+    if (bytes_start_with(seen, "PRI * HTTP/2") && !sniff->passed)
+        return http2_begin(connection) ? STEP_AGAIN : STEP_ABORT;
     bool request = line.size && begins_like_request(line);
     if (names_http(line) || (request && line.size > 8)) {
         if (sniff->passed && names_http(line))
@@ -111,7 +123,7 @@ static Step check_first_line(Connection *connection, Bytes seen) {
                                  "its first line is too long to tell whether it is HTTP");
     if (seen.size > FIRST_LINE_MAX)
         return pass_on(connection);
-    if (request || sniff->passed == seen.size)
+    if (request || sniff->passed == seen.size || reads_requests_only(connection))
         return STEP_WAIT;
     buffer_add(&connection->server.out, bytes_after(seen, sniff->passed));
     sniff->passed = seen.size;

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "gateway/tls.h"
 
 enum { READ_SIZE = 64 << 10, SPLICE_SIZE = 256 << 10 };
 
@@ -34,15 +35,17 @@ void stream_close(Stream *stream, bool abruptly) {
         setsockopt(stream->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger));
     watch_close(&stream->watch);
-    buffer_free(&stream->in);
-    buffer_free(&stream->out);
+    tls_free(stream);
+    stream->in.size = stream->out.size = stream->wire_in.size = stream->wire_out.size = 0;
+    stream->readable = stream->writable = false;
+    stream_rest(stream);
 }
 
 /* Takes note of what a read gave. */
 static bool after_read(Stream *stream, ssize_t size) {
     if (size < 0 && errno == EAGAIN)
         return stream->readable = false;
-    stream->ended = size <= 0;
+    *(stream->tls ? &stream->wire_ended : &stream->ended) = size <= 0;
     stream->broken |= size < 0;
     stream->received += size > 0 ? (uint64_t)size : 0;
     return true;
@@ -56,31 +59,52 @@ static bool after_write(Stream *stream, ssize_t size) {
     return true;
 }
 
-bool stream_fill(Stream *stream) {
-    if (!stream->readable || stream->ended || stream->in.size >= STREAM_BUFFER)
-        return false;
-    ssize_t size = read(stream->watch.fd, buffer_reserve(&stream->in, READ_SIZE), READ_SIZE);
-    stream->in.size += size > 0 ? (size_t)size : 0;
+static bool read_into(Stream *stream, Buffer *buffer) {
+    TRY(stream->readable);
+    ssize_t size = read(stream->watch.fd, buffer_reserve(buffer, READ_SIZE), READ_SIZE);
+    buffer->size += size > 0 ? (size_t)size : 0;
     return after_read(stream, size);
 }
 
-bool stream_flush(Stream *stream) {
-    Bytes unsent = buffer_bytes(&stream->out);
-    if (!unsent.size || !(stream->writable || stream->shut))
+bool stream_read_wire(Stream *stream) {
+    return !stream->wire_ended && read_into(stream, &stream->wire_in);
+}
+
+bool stream_fill(Stream *stream) {
+    if (stream->ended || stream->in.size >= STREAM_BUFFER)
         return false;
-    ssize_t size =
-        stream->shut ? (ssize_t)unsent.size : write(stream->watch.fd, unsent.data, unsent.size);
-    buffer_drop(&stream->out, size > 0 ? (size_t)size : 0);
+    if (!stream->tls)
+        return read_into(stream, &stream->in);
+    /* A peer that asks for answers from TLS itself, and reads none, is not read either. */
+    bool moved = stream->wire_out.size < 4UL * STREAM_BUFFER && stream_read_wire(stream);
+    return tls_decrypt(stream) || moved;
+}
+
+bool stream_flush(Stream *stream) {
+    if (stream->tls && stream->out.size && !stream->wire_out.size)
+        tls_encrypt(stream);
+    Buffer *buffer = stream->tls ? &stream->wire_out : &stream->out;
+    if (!buffer->size || !(stream->writable || stream->shut))
+        return false;
+    ssize_t size = stream->shut ? (ssize_t)buffer->size
+                                : write(stream->watch.fd, buffer_bytes(buffer).data, buffer->size);
+    buffer_drop(buffer, size > 0 ? (size_t)size : 0);
     return after_write(stream, size);
 }
 
+size_t stream_unsent(const Stream *stream) {
+    return stream->out.size + stream->wire_out.size;
+}
+
 bool stream_has_room(const Stream *stream) {
-    return stream->out.size < STREAM_BUFFER;
+    return stream_unsent(stream) < STREAM_BUFFER;
 }
 
 bool stream_finish(Stream *stream) {
-    if (stream->shut || stream->out.size)
+    if (stream->shut || stream_unsent(stream))
         return false;
+    if (stream->tls && tls_say_goodbye(stream))
+        return true;
     shutdown(stream->watch.fd, SHUT_WR);
     return stream->shut = true;
 }
@@ -125,8 +149,8 @@ bool stream_relay(Stream *from, Stream *to) {
 }
 
 void stream_rest(Stream *stream) {
-    if (!stream->in.size)
-        buffer_free(&stream->in);
-    if (!stream->out.size)
-        buffer_free(&stream->out);
+    Buffer *buffers[] = {&stream->in, &stream->out, &stream->wire_in, &stream->wire_out};
+    for (size_t i = 0; i < COUNT(buffers); i++)
+        if (!buffers[i]->size)
+            buffer_free(buffers[i]);
 }

@@ -11,6 +11,10 @@ enum { STREAM_BUFFER = 128 << 10 };
 typedef struct {
     Watch watch;
     Buffer in, out;
+    struct ssl_st
+        *tls; /* if not NULL, `in` and `out` are plain text, and these the socket's bytes: */
+    Buffer wire_in, wire_out;
+    bool wire_ended;
     bool readable, writable; /* as far as is known; the loop sets them again */
     bool ended;              /* the peer sends no more */
     bool shut;               /* we send no more */
@@ -27,10 +31,14 @@ void stream_close(Stream *stream, bool abruptly);
 
 bool stream_fill(Stream *stream);
 bool stream_flush(Stream *stream);
+size_t stream_unsent(const Stream *stream);
+/* Under TLS, reads the socket without decrypting. */
+bool stream_read_wire(Stream *stream);
 bool stream_has_room(const Stream *stream);
 /* Ends our direction, once everything is sent. */
 bool stream_finish(Stream *stream);
-/* Moves bytes unread and unchanged, in the kernel where it can, and passes the end on. */
+/* Moves bytes unread and unchanged, in the kernel where it can, and passes the end on. Not under
+ * TLS. */
 bool stream_relay(Stream *from, Stream *to);
 /* Gives back the memory of empty buffers. */
 void stream_rest(Stream *stream);

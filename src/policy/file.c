@@ -66,11 +66,44 @@ static bool read_item(const Reader *reader, SettingId id, const Toml *node, Poli
            fail_context("%s: %s", where(reader, node), setting->key);
 }
 
+static bool read_table(const Reader *reader, const char *prefix, const Toml *table, Policy *layer);
+
+static bool read_record(const Reader *reader, SettingId id, const Toml *node, Policy *layer) {
+    const char *key = settings[id].key, *place = where(reader, node);
+    Policy *record = NEW(Policy);
+    Item item = {bytes_text(node->key), .origin = place, .record = record};
+    TRY(expect(reader, node, TOML_TABLE, text_format("each item of %s", key)));
+    TRY(read_table(reader, text_format("%s.", key), node, record));
+    item.number = toml_get(node, "allow") || toml_get(node, "ask") || toml_get(node, "requests");
+    if (id == SECRETS) {
+        if (!!toml_get(node, "env") + !!toml_get(node, "file") + !!toml_get(node, "command") > 1 ||
+            (toml_get(node, "command") && !record->of[SECRET_COMMAND].count))
+            return fail("%s: a secret has one source: env, file, or a command that is not empty",
+                        place);
+        if (!value_add(NEW(Policy), ENV_SET, item.text, "", place, reader->anchors))
+            return fail_context("%s", place);
+    } else {
+        SettingId subject = id == HTTP_RULES ? HTTP_HOST : GIT_REPO;
+        if (!record->of[subject].count)
+            return fail("%s: each [[%s]] needs %s", place, key, settings[subject].key);
+        const char *written = bytes_text(toml_get(node, id == HTTP_RULES ? "host" : "repo")->text);
+        item.text = id == GIT_RULES && !strpbrk(written, "@")
+                        ? written
+                        : value_text(subject, record->of[subject].at);
+    }
+    PUSH(&layer->of[id], item);
+    return true;
+}
+
 static bool read_setting(const Reader *reader, SettingId id, const Toml *node, Policy *layer) {
     const Setting *setting = &settings[id];
     if (!setting->list)
         return read_item(reader, id, node, layer);
-    TomlType holder = setting->type == TYPE_VARIABLE ? TOML_TABLE : TOML_ARRAY;
+    TomlType holder = setting->type == TYPE_VARIABLE || setting->type == TYPE_NAMED_TABLE
+                          ? TOML_TABLE
+                          : TOML_ARRAY;
+    if (setting->type == TYPE_TABLE && node->type == TOML_TABLE)
+        return fail("%s: write [[%s]], with two brackets", where(reader, node), setting->key);
     if (!expect(reader, node, holder, setting->key))
         return holder == TOML_ARRAY && node->type == TOML_STRING &&
                fail_mend("write: %s = [%s]", bytes_text(node->key), toml_inline(node));
@@ -78,7 +111,7 @@ static bool read_setting(const Reader *reader, SettingId id, const Toml *node, P
         return fail("%s: %s has more than the limit of %d items", where(reader, node), setting->key,
                     LIST_MAX);
     EACH (member, node->members)
-        TRY(read_item(reader, id, *member, layer));
+        TRY((setting->type >= TYPE_TABLE ? read_record : read_item)(reader, id, *member, layer));
     return true;
 }
 
@@ -106,8 +139,6 @@ static bool refuse_key(const Reader *reader, const char *prefix, const Toml *nod
     return fail("%s: unknown key \"%s%s\"; the nearest valid key is \"%s\"", where(reader, node),
                 prefix, key, nearest);
 }
-
-static bool read_table(const Reader *reader, const char *prefix, const Toml *table, Policy *layer);
 
 static bool read_profiles(const Reader *reader, const Toml *node) {
     if (!reader->profiles)

@@ -8,14 +8,14 @@ bool network_name_matches(const Item *rule, const char *host) {
                   : text_is(rule->text, host);
 }
 
-static bool allows_port(const Item *rule, uint16_t port) {
+bool network_port_matches(const Item *rule, uint16_t port) {
     bool web = rule->number == PORT_WEB && (port == 80 || port == 443);
     return port == 0 || web || rule->number == PORT_ANY || rule->number == port;
 }
 
 static const Item *find_allow(Items rules, const char *host, uint16_t port) {
     EACH (rule, rules)
-        if (allows_port(rule, port) && network_name_matches(rule, host))
+        if (network_port_matches(rule, port) && network_name_matches(rule, host))
             return rule;
     return NULL;
 }
@@ -34,6 +34,12 @@ Items network_grants(const Policy *policy) {
     for (size_t i = 0; i < COUNT(granting); i++)
         EACH (rule, policy->of[granting[i]])
             PUSH(&grants, *rule);
+    static const SettingId hosts[] = {HTTP_HOST, GIT_REPO, SECRET_HOSTS};
+    for (SettingId id = HTTP_RULES; id <= SECRETS; id++)
+        EACH (table, policy->of[id])
+            EACH (rule, table->record->of[hosts[id - HTTP_RULES]])
+                if (id != HTTP_RULES || table->number)
+                    PUSH(&grants, *rule);
     return grants;
 }
 
@@ -116,10 +122,13 @@ Ports network_ports(const Policy *policy, const char *host) {
 }
 
 bool network_check(const Policy *policy) {
-    const Item *deny = policy_item(policy, NETWORK_DENY);
-    if (deny && policy_is(policy, NETWORK_MODE, "host")) {
-        error_set("%s: the deny rule for %s cannot be enforced on the host's own network",
-                  deny->origin, deny->text);
+    static const SettingId need_gateway[] = {NETWORK_DENY, HTTP_RULES, GIT_RULES, SECRETS};
+    for (size_t i = 0; i < COUNT(need_gateway); i++) {
+        const Item *rule = policy_item(policy, need_gateway[i]);
+        if (!rule || !policy_is(policy, NETWORK_MODE, "host"))
+            continue;
+        error_set("%s: the %s rule for %s cannot be enforced on the host's own network",
+                  rule->origin, i ? settings[need_gateway[i]].key : "deny", rule->text);
         return fail_mend("use --net public, which goes through the gateway");
     }
     Items grants = network_grants(policy);

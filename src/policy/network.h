@@ -10,6 +10,7 @@ typedef enum {
     REFUSED_UNNAMED, /* no rule allows it */
     REFUSED_PRIVATE, /* it resolved to an address that is not public */
     REFUSED_BY_RULE, /* a deny rule, the mode, or a check that no setting lifts */
+    NEEDS_APPROVAL,
 } Outcome;
 
 typedef struct {
@@ -19,6 +20,9 @@ typedef struct {
 
 /* Whether a TYPE_HOST item's name covers the canonical host. */
 bool network_name_matches(const Item *rule, const char *host);
+
+/* Port 0 stands for some port. */
+bool network_port_matches(const Item *rule, uint16_t port);
 
 /* May the box connect to this name or address? With port 0: on some port? */
 Verdict network_judge(const Policy *policy, const char *host, uint16_t port);

@@ -19,6 +19,13 @@ uint64_t policy_number(const Policy *policy, SettingId id) {
     return item ? item->number : 0;
 }
 
+Texts policy_texts(const Policy *policy, SettingId id) {
+    Texts texts = {0};
+    EACH (item, policy->of[id])
+        PUSH(&texts, item->text);
+    return texts;
+}
+
 bool policy_is(const Policy *policy, SettingId id, const char *choice) {
     return text_is(policy_text(policy, id), choice);
 }
@@ -37,33 +44,67 @@ static void drop_set(Items *set, const char *name) {
     set->count = kept;
 }
 
+static bool has_source(const Policy *secret) {
+    return secret->of[SECRET_ENV].count || secret->of[SECRET_FILE].count ||
+           secret->of[SECRET_COMMAND].count;
+}
+
+static void add_named_table(Items *tables, const Item *added) {
+    EACH (table, *tables) {
+        if (!text_is(table->text, added->text))
+            continue;
+        Policy *merged = NEW(Policy);
+        policy_add(merged, table->record);
+        for (SettingId id = SECRET_ENV; id <= SECRET_COMMAND && has_source(added->record); id++)
+            merged->of[id].count = 0;
+        policy_add(merged, added->record);
+        *table = (Item){added->text, NULL, table->number | added->number, added->origin, merged};
+        return;
+    }
+    PUSH(tables, *added);
+}
+
 void policy_add(Policy *policy, const Policy *layer) {
     EACH (passed, layer->of[ENV_PASS])
         drop_set(&policy->of[ENV_SET], passed->text);
-    for (SettingId id = 0; id < SETTING_COUNT; id++)
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        if (settings[id].type == TYPE_WORD && layer->of[id].count)
+            policy->of[id].count = 0;
         EACH (item, layer->of[id])
-            PUSH(&policy->of[id], *item);
+            if (settings[id].type == TYPE_NAMED_TABLE)
+                add_named_table(&policy->of[id], item);
+            else
+                PUSH(&policy->of[id], *item);
+    }
 }
 
+/* The items of a table's record follow the table's own. */
 enum { FIELD_ID, FIELD_TEXT, FIELD_SECOND, FIELD_NUMBER, FIELD_ORIGIN, FIELD_COUNT };
 
-Texts policy_pack(const Policy *policy) {
-    Texts fields = {0};
+static void pack(const Policy *policy, Texts *fields) {
     for (SettingId id = 0; id < SETTING_COUNT; id++) {
         if (settings[id].type == TYPE_VARIABLE)
             continue; /* values may be keys, and the gateway has no use for them */
         EACH (item, policy->of[id]) {
-            PUSH(&fields, number_field(id));
-            PUSH(&fields, item->text);
-            PUSH(&fields, item->second ? text_format("=%s", item->second) : "");
-            PUSH(&fields, number_field(item->number));
-            PUSH(&fields, item->origin);
+            PUSH(fields, number_field(id));
+            PUSH(fields, item->text);
+            PUSH(fields, item->second ? text_format("=%s", item->second) : "");
+            PUSH(fields, number_field(item->number));
+            PUSH(fields, item->origin);
+            if (item->record)
+                pack(item->record, fields);
         }
     }
+}
+
+Texts policy_pack(const Policy *policy) {
+    Texts fields = {0};
+    pack(policy, &fields);
     return fields;
 }
 
 bool policy_unpack(Texts fields, Policy *out) {
+    Policy *record = NULL;
     for (size_t i = 0; i < fields.count; i += FIELD_COUNT) {
         const char **field = fields.at + i;
         uint64_t id, number;
@@ -71,10 +112,12 @@ bool policy_unpack(Texts fields, Policy *out) {
             !text_to_number(field[FIELD_ID], SETTING_COUNT - 1, &id) ||
             !text_to_number(field[FIELD_NUMBER], UINT64_MAX, &number))
             return fail("the policy arrived damaged");
-        PUSH(&out->of[id], (Item){.text = field[FIELD_TEXT],
-                                  .second = text_after(field[FIELD_SECOND], "="),
-                                  .number = number,
-                                  .origin = field[FIELD_ORIGIN]});
+        Item item = {field[FIELD_TEXT], text_after(field[FIELD_SECOND], "="), number,
+                     field[FIELD_ORIGIN]};
+        if (settings[id].type >= TYPE_TABLE)
+            item.record = record = NEW(Policy);
+        Policy *holder = record && setting_table((SettingId)id) != SETTING_COUNT ? record : out;
+        PUSH(&holder->of[id], item);
     }
     return true;
 }

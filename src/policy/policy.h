@@ -9,6 +9,7 @@ typedef struct {
     const char *second; /* NULL if there is none */
     uint64_t number;
     const char *origin; /* "FILE:LINE" or the flag */
+    const struct Policy *record;
 } Item;
 typedef LIST(Item) Items;
 
@@ -21,6 +22,7 @@ const Item *policy_item(const Policy *policy, SettingId id);
 /* A choice falls back to its default; other settings to NULL, or 0. */
 const char *policy_text(const Policy *policy, SettingId id);
 uint64_t policy_number(const Policy *policy, SettingId id);
+Texts policy_texts(const Policy *policy, SettingId id);
 bool policy_is(const Policy *policy, SettingId id, const char *choice);
 /* The origin of a single value, or "default". */
 const char *policy_origin(const Policy *policy, SettingId id);

@@ -5,7 +5,10 @@
 static json_t *item_json(SettingId id, const Item *item) {
     json_t *value = settings[id].type == TYPE_SWITCH ? json_boolean(item->number)
                                                      : json_text(value_text(id, item));
-    return json_pack("{so so}", "value", value, "origin", json_text(item->origin));
+    json_t *object = json_pack("{so so}", "value", value, "origin", json_text(item->origin));
+    if (item->record)
+        json_object_set_new(object, "settings", policy_json(item->record, false));
+    return object;
 }
 
 json_t *policy_json(const Policy *policy, bool with_defaults) {
@@ -13,7 +16,7 @@ json_t *policy_json(const Policy *policy, bool with_defaults) {
     for (SettingId id = 0; id < SETTING_COUNT; id++) {
         const Item *item = policy_item(policy, id);
         const Item usual = {.text = policy_text(policy, id), .origin = "default"};
-        if (!settings[id].key || !(item || with_defaults))
+        if (!settings[id].key || !(item || (with_defaults && setting_table(id) == SETTING_COUNT)))
             continue;
         json_t *value = settings[id].list ? json_array() : item_json(id, item ? item : &usual);
         EACH (each, policy->of[id])

@@ -1,5 +1,7 @@
 #include "policy/settings.h"
 
+#include <string.h>
+
 const Setting settings[SETTING_COUNT] = {
     [FILES_MODE] =
         {"files.mode", TYPE_CHOICE, .choices = "direct review read-only",
@@ -50,6 +52,44 @@ const Setting settings[SETTING_COUNT] = {
     [NETWORK_PRIVATE] = {"network.private", TYPE_HOST, .list = true,
                          .flags = {{"--allow-private", "HOST"}},
                          .help = "allow a host, and let it resolve to a private address"},
+    [HTTP_RULES] = {"http", TYPE_TABLE, .list = true,
+                    .help = "[[http]]: rules and budgets for one host's requests"},
+    [HTTP_HOST] = {"http.host", TYPE_HOST, .effect = TIGHTENS,
+                   .help =
+                       "the host; with allow or ask, the table allows it, for those requests only"},
+    [HTTP_ALLOW] = {"http.allow", TYPE_REQUEST, .list = true,
+                    .help = "requests that pass: GET /repos/acme/**"},
+    [HTTP_ASK] = {"http.ask", TYPE_REQUEST, .list = true, .help = "requests that need approval"},
+    [HTTP_DENY] = {"http.deny", TYPE_REQUEST, .list = true, .effect = TIGHTENS,
+                   .help = "requests that are refused, whatever allows them"},
+    [HTTP_MAX_REQUESTS] = {"http.max_requests", TYPE_COUNT, .effect = LOWERS,
+                           .help = "requests in one run"},
+    [HTTP_MAX_UPLOAD] = {"http.max_upload", TYPE_SIZE, .effect = LOWERS,
+                         .help = "bytes sent in one run"},
+    [GIT_RULES] = {"git", TYPE_TABLE, .list = true,
+                   .help = "[[git]]: allows fetching a repository over https"},
+    [GIT_REPO] = {"git.repo", TYPE_REPOSITORY, .help = "HOST/PATH; the path may hold wildcards"},
+    [GIT_PUSH] = {"git.push", TYPE_REF, .list = true,
+                  .help = "branches that may be pushed to; other refs in full, as refs/tags/v*"},
+    [SECRETS] = {"secret", TYPE_NAMED_TABLE, .list = true,
+                 .flags = {{"--secret", "NAME@HOST[,HOST]"}},
+                 .help =
+                     "[secret.NAME]: keep $NAME outside, and put it into requests to these hosts"},
+    [SECRET_ENV] = {"secret.env", TYPE_VARIABLE_GLOB,
+                    .help = "the variable that holds the value, if it is not NAME"},
+    [SECRET_FILE] = {"secret.file", TYPE_PATH, .help = "the file that holds the value"},
+    [SECRET_COMMAND] = {"secret.command", TYPE_WORD, .list = true,
+                        .help = "the command that prints the value"},
+    [SECRET_TTL] = {"secret.ttl", TYPE_DURATION,
+                    .help = "how long a value from a file or a command lasts"},
+    [SECRET_HOSTS] = {"secret.hosts", TYPE_HOST, .list = true,
+                      .help = "the hosts that get the value; this allows them"},
+    [SECRET_REQUESTS] = {"secret.requests", TYPE_REQUEST, .list = true,
+                         .help = "if given, the only requests that get the value"},
+    [SECRET_HEADERS] = {"secret.headers", TYPE_NAME, .list = true,
+                        .help = "if given, the only headers that get the value"},
+    [BOX_SSH] = {"box.ssh", TYPE_SWITCH, .flags = {{"--ssh", .value = "true"}},
+                 .help = "use the host's ssh-agent; the keys stay outside"},
     [LIMITS_TIME] = {"limits.time", TYPE_DURATION, .effect = LOWERS,
                      .flags = {{"--time", "DURATION"}},
                      .help = "end the run after this long: 90s, 15m, 1h30m"},
@@ -87,4 +127,9 @@ SettingId setting_with_key(const char *key) {
     while (id < SETTING_COUNT && !text_is(settings[id].key, key))
         id++;
     return id;
+}
+
+SettingId setting_table(SettingId id) {
+    const char *key = settings[id].key, *dot = key ? strchr(key, '.') : NULL;
+    return dot ? setting_with_key(bytes_text(bytes_at(key, (size_t)(dot - key)))) : SETTING_COUNT;
 }

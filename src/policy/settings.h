@@ -21,10 +21,29 @@ typedef enum {
     NETWORK_ALLOW,
     NETWORK_DENY,
     NETWORK_PRIVATE,
+    HTTP_RULES,
+    GIT_RULES,
+    SECRETS,
+    HTTP_HOST,
+    HTTP_ALLOW,
+    HTTP_ASK,
+    HTTP_DENY,
+    HTTP_MAX_REQUESTS,
+    HTTP_MAX_UPLOAD,
+    GIT_REPO,
+    GIT_PUSH,
+    SECRET_ENV,
+    SECRET_FILE,
+    SECRET_COMMAND,
+    SECRET_TTL,
+    SECRET_HOSTS,
+    SECRET_REQUESTS,
+    SECRET_HEADERS,
     LIMITS_TIME,
     LIMITS_MEMORY,
     LIMITS_PROCESSES,
     BOX_NESTED,
+    BOX_SSH,
     BOX_TERMINAL_PASSTHROUGH,
     RUN_WORKSPACE,
     RUN_NO_WORKSPACE,
@@ -48,7 +67,15 @@ typedef enum {
     TYPE_GLOB,     /* text: as written; second: as an absolute pattern, if it has a base */
     TYPE_HOST,     /* text: a canonical host or "*.domain"; number: a port, PORT_WEB or PORT_ANY */
     TYPE_VARIABLE_GLOB,
-    TYPE_VARIABLE, /* text: the name; second: the value */
+    TYPE_VARIABLE,   /* text: the name; second: the value */
+    TYPE_WORD,       /* text: anything; as a list it is one command, and so replaces */
+    TYPE_REQUEST,    /* text: "METHOD /pattern"; second: the methods, space-separated */
+    TYPE_REPOSITORY, /* as TYPE_HOST; second: a pattern for the path, in lower case */
+    TYPE_REF,        /* text: a pattern */
+    /* record: its own settings, whose keys start with this one's; number: 1 if it has a list of
+     * what is allowed, even an empty one; text: its name, or the text of its first setting */
+    TYPE_TABLE,
+    TYPE_NAMED_TABLE, /* a later layer adds to the table of the same name */
 } SettingType;
 
 enum { PORT_WEB = 0, PORT_ANY = 65536 };
@@ -80,3 +107,5 @@ extern const Setting settings[SETTING_COUNT];
 
 /* SETTING_COUNT if there is none. */
 SettingId setting_with_key(const char *key);
+/* The TYPE_TABLE or TYPE_NAMED_TABLE setting that this one stands in, or SETTING_COUNT. */
+SettingId setting_table(SettingId id);

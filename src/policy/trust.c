@@ -45,9 +45,25 @@ bool trust_revoke(const Place *place) {
     return remove_beneath(AT_FDCWD, copies_folder(place));
 }
 
+/* Its denies and budgets stand in a table that neither allows the host nor narrows it. */
+static void divide_table(const Item *table, Policy *policy, Policy *rest) {
+    Policy *tightening = NEW(Policy), unused = {0};
+    trust_divide(table->record, tightening, &unused);
+    if (tightening->of[HTTP_DENY].count || tightening->of[HTTP_MAX_REQUESTS].count ||
+        tightening->of[HTTP_MAX_UPLOAD].count)
+        PUSH(&policy->of[HTTP_RULES],
+             (Item){table->text, .origin = table->origin, .record = tightening});
+    if (table->number)
+        PUSH(&rest->of[HTTP_RULES], *table);
+}
+
 void trust_divide(const Policy *layer, Policy *policy, Policy *rest) {
     for (SettingId id = 0; id < SETTING_COUNT; id++)
         EACH (item, layer->of[id]) {
+            if (id == HTTP_RULES) {
+                divide_table(item, policy, rest);
+                continue;
+            }
             Effect effect = settings[id].effect;
             const Item *before = policy_item(policy, id);
             bool lower = effect == LOWERS && (!before || item->number <= before->number);

@@ -121,6 +121,51 @@ static bool is_made_of(const char *text, const char *characters) {
     return text[0] && !text[strspn(text, characters)];
 }
 
+static bool parse_request(Item *item) {
+    const char *path = strchr(item->text, '/');
+    char *methods = bytes_text(bytes_at(item->text, path ? (size_t)(path - item->text) : 0));
+    Glob glob;
+    for (char *c = methods; *c; c++)
+        *c = (char)(strchr(",|", *c) ? ' ' : toupper((unsigned char)*c));
+    if (!path || !text_ends_with(methods, " ") ||
+        !is_made_of(methods, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-* ") || !text_split(methods, ' ').count)
+        return fail(
+            "\"%s\" is no request: write a method and a path, as \"GET /repos/**\" or \"* /v1/*\"",
+            item->text);
+    if (strpbrk(path, "? "))
+        return fail("\"%s\": rules match the path alone, with no query and no space", item->text);
+    item->second = methods;
+    return !path[1] || glob_parse(path, &glob) || fail_context("bad pattern \"%s\"", item->text);
+}
+
+/* A remote's URL is taken too, in its https and ssh forms. */
+static bool parse_repository(Item *item) {
+    const char *written = item->text, *scheme = strstr(written, "://");
+    char *host = text_copy(scheme ? scheme + 3 : written), *user = strchr(host, '@');
+    host = user ? user + 1 : host;
+    char *path = host + strcspn(host, user && !scheme ? ":" : "/");
+    if (!path[0] || !path[1])
+        return fail("write a repository as HOST/PATH, such as github.com/acme/app");
+    *path++ = '\0';
+    path[strlen(path) - text_ends_with(path, "/")] = '\0';
+    path[strlen(path) - (text_ends_with(path, ".git") ? 4 : 0)] = '\0';
+    item->second = text_lower(path);
+    return parse_host(host, item) && glob_parse(path, &(Glob){0});
+}
+
+static bool parse_secret_flag(Item *item, Anchors anchors) {
+    Bytes hosts = bytes_of(item->text), name, host;
+    Policy *record = NEW(Policy);
+    if (!take_until(&hosts, '@', &name) || !hosts.size ||
+        !is_made_of(item->text = bytes_text(name), WORD_CHARACTERS))
+        return fail(
+            "write NAME@HOST: the variable that holds the value, and the host that it is for");
+    while (take_field(&hosts, ',', &host))
+        TRY(value_add(record, SECRET_HOSTS, bytes_text(host), NULL, item->origin, anchors));
+    item->record = record;
+    return value_add(record, SECRET_ENV, item->text, NULL, item->origin, anchors);
+}
+
 static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
     const char *text = item->text;
     switch (setting->type) {
@@ -153,6 +198,17 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
         return parse_glob(item, anchors) || fail_context("bad pattern \"%s\"", text);
     case TYPE_HOST:
         return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
+    case TYPE_WORD:
+        return true;
+    case TYPE_REQUEST:
+        return parse_request(item);
+    case TYPE_REPOSITORY:
+        return parse_repository(item);
+    case TYPE_REF:
+        return glob_parse(text, &(Glob){0}) || fail_context("bad pattern \"%s\"", text);
+    case TYPE_TABLE:
+    case TYPE_NAMED_TABLE:
+        return parse_secret_flag(item, anchors);
     case TYPE_VARIABLE_GLOB:
         return is_made_of(text, WORD_CHARACTERS "*") ||
                fail("a variable's name has only letters, digits, '_' and the wildcard '*'");
@@ -171,8 +227,26 @@ bool value_add(Policy *policy, SettingId id, const char *text, const char *secon
     return true;
 }
 
+static const char *table_text(SettingId id, const Item *table) {
+    Texts parts = {0};
+    for (SettingId field = 0; field < SETTING_COUNT; field++) {
+        Texts values = {0};
+        EACH (item, table->record->of[field])
+            PUSH(&values, value_text(field, item));
+        if (values.count && field != HTTP_HOST && field != GIT_REPO)
+            PUSH(&parts,
+                 text_format("%s %s", settings[field].key + strlen(settings[id].key) + 1,
+                             text_join(values, settings[field].type == TYPE_WORD ? " " : ", ")));
+    }
+    return parts.count ? text_format("%s: %s", table->text, text_join(parts, "; ")) : table->text;
+}
+
 const char *value_text(SettingId id, const Item *item) {
     SettingType type = settings[id].type;
+    if (item->record)
+        return table_text(id, item);
+    if (type == TYPE_REPOSITORY)
+        return text_format("%s/%s", value_text(NETWORK_ALLOW, item), item->second);
     if (type == TYPE_GRANT && item->second)
         return text_format("%s at %s", item->text, item->second);
     if (type == TYPE_HOST && item->number == PORT_ANY)

@@ -13,6 +13,8 @@
 #include "gateway/protocol.h"
 #include "policy/network.h"
 #include "policy/proxy.h"
+#include "run/clients.h"
+#include "run/secrets.h"
 #include "run/summary.h"
 #include "run/traps.h"
 
@@ -35,7 +37,7 @@ static struct {
     uint64_t held[HELD_MAX]; /* calls that wait for the gateway */
     size_t held_count;
     bool ready;
-    char *failure;
+    char *failure, *certificate;
 } gateway;
 
 static Target *target_of(const char *key) {
@@ -49,7 +51,7 @@ static Target *target_of(const char *key) {
 
 static void take_event(const Message *event) {
     EventKind kind = (EventKind)message_number(event, EVENT_KIND);
-    if (kind == EVENT_CLOSED)
+    if (kind == EVENT_CLOSED || kind == EVENT_ANSWERED)
         return;
     const char *host = message_text(event, EVENT_HOST),
                *request = message_text(event, EVENT_REQUEST);
@@ -85,6 +87,10 @@ static bool take_message(void) {
     } else if (message.type == GATEWAY_OPENED) {
         target_of(message_text(&message, 1))->open = message_number(&message, 2);
         release_call(message_number(&message, 0));
+    } else if (message.type == GATEWAY_EXPIRED) {
+        secrets_renew(message_text(&message, 0));
+    } else if (message.type == GATEWAY_AUTHORITY && !gateway.certificate) {
+        gateway.certificate = duplicate(message_text(&message, 0));
     } else if (message.type == GATEWAY_READY) {
         gateway.ready = true;
     } else if (message.type == GATEWAY_FAILED && !gateway.failure) {
@@ -117,21 +123,19 @@ static void on_message(void *unused) {
                               : "it crashed");
 }
 
+static void send_secret(Texts fields) {
+    if (gateway.state == RUNNING && !message_send(gateway.channel.fd, GATEWAY_SECRET, fields)) {
+        note_loss(error_text());
+        end_gateway();
+    }
+}
+
 static bool spawn(void) {
-    const Box *box = &gateway.run->box;
     const char *program = helper_path("hako-gateway");
     int ends[2];
+    gateway.state = GONE;
     TRY(program && channel_make(ends));
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-
-    const int fds[GATEWAY_FD_COUNT] = {-1,
-                                       -1,
-                                       HELPER_STDERR,
-                                       theirs,
-                                       box->socket_channel,
-                                       box->sockets.routes,
-                                       box->sockets.dns_udp,
-                                       box->sockets.dns_tcp};
     TRY(message_send(ours, GATEWAY_POLICY, policy_pack(&gateway.run->request->policy)));
     /* The supervisor never waits to write, so the two cannot wait for each other. */
     fcntl(ours, F_SETFL, O_NONBLOCK);
@@ -140,22 +144,29 @@ static bool spawn(void) {
     gateway.pid = process_start(&(Program){
         program, TEXTS("hako-gateway"),
         helper_environment(PROXY_VARIABLES " SSL_CERT_FILE SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
-        "/", fds, GATEWAY_FD_COUNT, .own_session = true});
-    return gateway.pid > 0;
+        gateway.run->request->place.folder, (int[]){-1, -1, HELPER_STDERR, theirs}, 4,
+        .own_session = true});
+    if (gateway.pid > 0)
+        gateway.state = RUNNING;
+    else
+        watch_close(&gateway.channel);
+    return gateway.state == RUNNING;
 }
 
 static bool start_gateway(void) {
+    const Box *box = &gateway.run->box;
+    const int fds[] = {box->socket_channel, box->sockets.routes, box->sockets.dns_udp,
+                       box->sockets.dns_tcp};
     watch_stop(&gateway.first_query[0]);
     watch_stop(&gateway.first_query[1]);
     timer_stop(&gateway.ahead);
-    gateway.state = spawn() ? RUNNING : GONE;
-    if (gateway.state == GONE)
-        watch_close(&gateway.channel);
+    bool started =
+        (gateway.state == RUNNING || spawn()) &&
+        message_send_fds(gateway.channel.fd, GATEWAY_SOCKETS, NO_FIELDS, fds, COUNT(fds));
     /* Without our copies, lookups fail at once if the gateway ends. */
-    const BoxSockets *sockets = &gateway.run->box.sockets;
-    close(sockets->dns_udp);
-    close(sockets->dns_tcp);
-    return gateway.state == RUNNING;
+    close(box->sockets.dns_udp);
+    close(box->sockets.dns_tcp);
+    return started;
 }
 
 static void on_first_need(void *unused) {
@@ -164,12 +175,24 @@ static void on_first_need(void *unused) {
         note_loss(error_text());
 }
 
-static bool await_gateway(void) {
-    TRY(start_gateway());
-    while (!gateway.ready && message_waiting(gateway.channel.fd, 30000) && take_message())
-        continue;
-    return gateway.ready || fail("the gateway did not start: %s",
-                                 gateway.failure ? gateway.failure : "it ended or stalled");
+static bool await_gateway(bool until_ready) {
+    while (!(until_ready ? gateway.ready : gateway.certificate != NULL))
+        if (!message_waiting(gateway.channel.fd, 30000) || !take_message())
+            return fail("the gateway did not start: %s",
+                        gateway.failure ? gateway.failure : "it ended or stalled");
+    return true;
+}
+
+bool network_prepare(Run *run) {
+    gateway.run = run;
+    bool inspects = clients_need_authority(&run->request->policy);
+    TRY((!inspects || spawn()) && secrets_fetch(&run->plan)); /* side by side */
+    if (!inspects)
+        return true;
+    TRY(await_gateway(false));
+    clients_trust(&run->plan, gateway.certificate);
+    secrets_deliver(send_secret);
+    return gateway.state == RUNNING;
 }
 
 /* Some doors are used without a lookup, and have to be open before the command starts. */
@@ -195,11 +218,12 @@ bool network_check_host(const Plan *plan) {
 
 bool network_start(const Run *run) {
     const Policy *policy = &run->request->policy;
-    gateway.run = run;
     if (!run->plan.own_network)
         return true;
     if (is_needed_first(policy))
-        return await_gateway();
+        return start_gateway() && await_gateway(true);
+    if (gateway.state == RUNNING)
+        return start_gateway();
     if (can_reach_out(policy))
         timer_start(&gateway.ahead, AHEAD_MS, on_first_need, NULL);
     return watch_start(&gateway.first_query[0], run->box.sockets.dns_udp, EPOLLIN, on_first_need,

@@ -9,12 +9,16 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "box/init_protocol.h"
+#include "run/clients.h"
 #include "run/console.h"
 #include "run/limits.h"
 #include "run/network.h"
+#include "run/secrets.h"
+#include "run/ssh.h"
 #include "run/summary.h"
 #include "run/traps.h"
 #include "run/workspace.h"
+#include "workspace/retention.h"
 #include "workspace/review.h"
 #include "workspace/sweep.h"
 #include "workspace/upkeep.h"
@@ -126,7 +130,8 @@ static bool start_command(Run *run, uint64_t ignored) {
 static bool supervise(Run *run, uint64_t ignored) {
     TRY(box_await(&run->box) && catch_signals(run, ignored));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
-    TRY(limits_start(run) && network_start(run) && traps_start(run));
+    TRY(limits_start(run) && network_start(run) && traps_start(run) &&
+        ssh_start(&run->plan, &run->box));
     TRY(watch_start(&supervisor.init, run->box.channel, EPOLLIN, on_init, run));
     TRY(start_command(run, ignored) && loop_run());
     if (supervisor.failure)
@@ -151,6 +156,8 @@ bool run_plan(const Request *request, Run *run) {
     Plan *plan = &run->plan;
     run->request = request;
     TRY(plan_begin(request, plan) && network_check_host(plan) && covers_plan(plan, &run->covers));
+    TRY(secrets_plan(plan) && ssh_plan(plan));
+    clients_plan(plan);
     TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));
     plan_finish(plan);
     return true;
@@ -158,8 +165,8 @@ bool run_plan(const Request *request, Run *run) {
 
 /* True if the command was started. */
 static bool build_and_supervise(Run *run, uint64_t ignored) {
-    bool started =
-        workspace_begin(run) && box_launch(&run->plan, &run->box) && supervise(run, ignored);
+    bool started = network_prepare(run) && workspace_begin(run) &&
+                   box_launch(&run->plan, &run->box) && supervise(run, ignored);
     const char *failure = text_copy(error_text());
     box_end(&run->box);
     console_close();
@@ -194,5 +201,6 @@ bool run_command(const Request *request, int *status) {
         explain_exec_error(&run);
     if (!policy_number(&request->policy, RUN_QUIET))
         summary_print(request);
+    retention_now_and_then(&request->place);
     return true;
 }

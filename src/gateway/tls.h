@@ -1,0 +1,22 @@
+/* TLS over a Stream. The library reads and writes the stream's buffers, and never its socket. */
+#pragma once
+
+#include "format/parsed.h"
+#include "gateway/stream.h"
+
+/* `protocols` is an ALPN list. What is in the stream's input already counts as its first bytes. */
+
+/* As a client, which verifies the server as the host would. */
+MUST_USE bool tls_connect(Stream *stream, const char *host, Bytes protocols);
+/* As a server, with a certificate of the run's authority. It offers at most one protocol. */
+MUST_USE bool tls_accept(Stream *stream, const char *host, const char *protocol);
+/* Goes as far as it can without waiting. */
+MUST_USE Parsed tls_shake_hands(Stream *stream);
+bool tls_agreed_on(const Stream *stream, const char *protocol);
+
+/* For stream.c: from `wire_in` to `in`, and from `out` to `wire_out`. */
+bool tls_decrypt(Stream *stream);
+void tls_encrypt(Stream *stream);
+/* True the first time, when it has added the closing alert. */
+bool tls_say_goodbye(Stream *stream);
+void tls_free(Stream *stream);

@@ -1,0 +1,193 @@
+#include "policy/requests.h"
+
+#include <string.h>
+
+#include "format/glob.h"
+
+static const Item *host_of(SettingId setting, const Item *table) {
+    return policy_item(table->record, setting == HTTP_RULES ? HTTP_HOST : GIT_REPO);
+}
+
+/* Without a port, a table holds on every port: another port is no way round it. */
+bool requests_table_applies(SettingId setting, const Item *table, const char *host, uint16_t port) {
+    const Item *rule = host_of(setting, table);
+    return network_name_matches(rule, host) &&
+           (rule->number == PORT_WEB || network_port_matches(rule, port));
+}
+
+bool secret_is_for_host(const Item *secret, const char *host, uint16_t port) {
+    EACH (rule, secret->record->of[SECRET_HOSTS])
+        if (network_name_matches(rule, host) && network_port_matches(rule, port))
+            return true;
+    return false;
+}
+
+bool requests_only(const Policy *policy, const char *host, uint16_t port) {
+    for (SettingId id = HTTP_RULES; id <= GIT_RULES; id++)
+        EACH (table, policy->of[id])
+            if (network_name_matches(host_of(id, table), host) &&
+                network_port_matches(host_of(id, table), port))
+                return true;
+    EACH (secret, policy->of[SECRETS])
+        if (secret_is_for_host(secret, host, port))
+            return true;
+    return false;
+}
+
+bool requests_inspected(const Policy *policy, const char *host) {
+    return requests_only(policy, host, 0);
+}
+
+bool requests_have_rules(const Policy *policy, const char *host, uint16_t port) {
+    for (SettingId id = HTTP_RULES; id <= GIT_RULES; id++)
+        EACH (table, policy->of[id])
+            if (requests_table_applies(id, table, host, port))
+                return true;
+    return false;
+}
+
+/* Unlike in gitignore, a pattern that ends in two stars also matches the folder that they are in.
+ */
+static bool path_matches(const char *pattern, const char *path) {
+    Glob glob;
+    pattern += strspn(pattern, "/");
+    if (!pattern[0] || !path[0])
+        return text_among(pattern, "* **") || (!pattern[0] && !path[0]);
+    TRY(glob_parse(text_format("/%s", pattern), &glob));
+    return glob_matches(&glob, path, true) ||
+           (text_ends_with(pattern, "/**") && glob_matches(&glob, text_format("%s/-", path), true));
+}
+
+static const Item *find_request(Items patterns, const WebRequest *request, bool widely) {
+    const char *method = text_lower(request->method);
+    EACH (pattern, patterns) {
+        const char *methods = text_lower(pattern->second), *path = strchr(pattern->text, '/');
+        if (!text_among("*", methods) &&
+            !text_among(widely ? method : request->method, widely ? methods : pattern->second) &&
+            !(text_is(method, "head") && text_among("get", methods)))
+            continue;
+        if (path_matches(path, request->path.plain) ||
+            (widely && path_matches(text_lower(url_decode(path)), request->path.widest)))
+            return pattern;
+    }
+    return NULL;
+}
+
+bool secret_is_for_request(const Item *secret, const WebRequest *request) {
+    return secret_is_for_host(secret, request->host, request->port) &&
+           (!secret->number || find_request(secret->record->of[SECRET_REQUESTS], request, false));
+}
+
+static const Item *find_in_tables(const Policy *policy, SettingId list, const WebRequest *request) {
+    EACH (table, policy->of[HTTP_RULES]) {
+        const Item *rule = requests_table_applies(HTTP_RULES, table, request->host, request->port)
+                               ? find_request(table->record->of[list], request, list != HTTP_ALLOW)
+                               : NULL;
+        if (rule)
+            return rule;
+    }
+    return NULL;
+}
+
+/* The repository that the path leads to, if what follows it is `ending`. */
+static const char *repository_before(const char *path, const char *ending) {
+    const char *found = strstr(path, ending);
+    TRY(found && (text_ends_with(ending, "/") || !found[strlen(ending)]));
+    char *name = text_lower(bytes_text(bytes_at(path, (size_t)(found - path))));
+    if (text_ends_with(name, ".git"))
+        name[strlen(name) - 4] = '\0';
+    return strchr(name, '%') ? NULL : name;
+}
+
+static bool covers(const Item *table, const WebRequest *request, const char *repository) {
+    return repository && requests_table_applies(GIT_RULES, table, request->host, request->port) &&
+           path_matches(host_of(GIT_RULES, table)->second, repository);
+}
+
+static const struct {
+    const char *method, *ending, *query;
+    bool pushes;
+    BodyCheck check;
+} git_requests[] = {
+    {"GET", "/info/refs", "?service=git-upload-pack", false, BODY_FREE},
+    {"POST", "/git-upload-pack", "", false, BODY_FREE},
+    {"GET", "/info/refs", "?service=git-receive-pack", true, BODY_FREE},
+    {"POST", "/git-receive-pack", "", true, BODY_PUSH},
+    {"POST", "/info/lfs/objects/batch", "", false, BODY_LFS_BATCH},
+    {"GET", "/info/lfs/", "", false, BODY_FREE},
+    {"GET", "/gitlab-lfs/objects/", "", false, BODY_FREE},
+};
+
+static Verdict by_rule(Outcome outcome, const Item *rule, const char *what) {
+    return (Verdict){outcome,
+                     text_format("the rule \"%s\" (%s) %s", rule->text, rule->origin, what)};
+}
+
+static Verdict judge_git(const Policy *policy, const WebRequest *request, BodyCheck *check) {
+    Verdict verdict = {REFUSED_BY_RULE, NULL};
+    for (size_t i = 0; i < COUNT(git_requests); i++) {
+        const char *repository = repository_before(request->path.plain, git_requests[i].ending);
+        if (!repository || !text_is(request->method, git_requests[i].method) ||
+            !text_is(request->path.query, git_requests[i].query))
+            continue;
+        verdict.reason = text_format("no [[git]] rule names the repository %s", repository);
+        EACH (table, policy->of[GIT_RULES]) {
+            if (!covers(table, request, repository))
+                continue;
+            verdict = by_rule(REFUSED_BY_RULE, table, "allows fetching, but no push");
+            if (git_requests[i].pushes && !table->record->of[GIT_PUSH].count)
+                continue;
+            *check = git_requests[i].check;
+            return by_rule(ALLOWED, table, "allows it");
+        }
+    }
+    return verdict;
+}
+
+Verdict requests_judge(const Policy *policy, const WebRequest *request, BodyCheck *check) {
+    bool narrowed = false, for_git = false;
+    EACH (table, policy->of[HTTP_RULES])
+        narrowed |= table->number &&
+                    requests_table_applies(HTTP_RULES, table, request->host, request->port);
+    EACH (table, policy->of[GIT_RULES])
+        for_git |= requests_table_applies(GIT_RULES, table, request->host, request->port);
+    *check = BODY_FREE;
+    const Item *rule = find_in_tables(policy, HTTP_DENY, request);
+    if (rule)
+        return by_rule(REFUSED_BY_RULE, rule, "denies it");
+    Verdict git = for_git ? judge_git(policy, request, check) : (Verdict){REFUSED_BY_RULE, NULL};
+    if (!git.reason)
+        git.reason = "no request rule for this host allows it";
+    if (for_git && git.outcome != ALLOWED && strstr(request->path.widest, "git-receive-pack"))
+        return git; /* no [[http]] rule opens a way round the push rules */
+    if ((rule = find_in_tables(policy, HTTP_ASK, request)))
+        return by_rule(NEEDS_APPROVAL, rule, "needs the user's approval");
+    if ((rule = find_in_tables(policy, HTTP_ALLOW, request))) {
+        *check = *check == BODY_PUSH ? BODY_PUSH : BODY_FREE;
+        return by_rule(ALLOWED, rule, "allows it");
+    }
+    return narrowed || for_git ? git : network_judge(policy, request->host, request->port);
+}
+
+Verdict requests_judge_push(const Policy *policy, const WebRequest *request, const char *ref,
+                            bool deletes) {
+    const char *repository = repository_before(request->path.plain, "/git-receive-pack");
+    Texts allowed = {0};
+    if (deletes)
+        return (Verdict){REFUSED_BY_RULE, "no rule allows deleting a ref"};
+    EACH (table, policy->of[GIT_RULES])
+        EACH (rule, table->record->of[GIT_PUSH]) {
+            if (!covers(table, request, repository))
+                continue;
+            /* As in a refspec, a star also spans slashes. */
+            const char *pattern = text_after(rule->text, "refs/")
+                                      ? rule->text
+                                      : text_format("refs/heads/%s", rule->text);
+            if (path_matches(pattern, ref) ||
+                (text_ends_with(pattern, "*") && path_matches(text_format("%s/**", pattern), ref)))
+                return by_rule(ALLOWED, rule, "allows it");
+            PUSH(&allowed, rule->text);
+        }
+    return (Verdict){REFUSED_BY_RULE,
+                     text_format("the push rules allow only %s", text_join(allowed, ", "))};
+}

@@ -1,0 +1,32 @@
+/* Decisions about single requests: [[http]], [[git]], and where a secret may go. They are pure. */
+#pragma once
+
+#include "format/url_path.h"
+#include "policy/network.h"
+
+typedef struct {
+    const char *host;
+    uint16_t port;
+    const char *method;
+    UrlPath path;
+} WebRequest;
+
+/* What an allowed request still has to show in its body. */
+typedef enum { BODY_FREE, BODY_PUSH, BODY_LFS_BATCH } BodyCheck;
+
+/* Whether the gateway reads this host's requests. */
+bool requests_inspected(const Policy *policy, const char *host);
+/* Whether a rule or secret for this very port stands, so that nothing but HTTP may pass. */
+bool requests_only(const Policy *policy, const char *host, uint16_t port);
+/* Whether any [[http]] or [[git]] table is about this host. */
+bool requests_have_rules(const Policy *policy, const char *host, uint16_t port);
+/* Whether a table of `setting` (HTTP_RULES or GIT_RULES) is about this host. */
+bool requests_table_applies(SettingId setting, const Item *table, const char *host, uint16_t port);
+
+/* The host itself has been judged already. */
+Verdict requests_judge(const Policy *policy, const WebRequest *request, BodyCheck *check);
+Verdict requests_judge_push(const Policy *policy, const WebRequest *request, const char *ref,
+                            bool deletes);
+
+bool secret_is_for_host(const Item *secret, const char *host, uint16_t port);
+bool secret_is_for_request(const Item *secret, const WebRequest *request);

@@ -1,0 +1,13 @@
+/* Sets up the clients inside for inspected hosts: their trust in the run's certificate authority,
+ * and git's use of placeholders and of https. */
+#pragma once
+
+#include "box/plan.h"
+
+bool clients_need_authority(const Policy *policy);
+void clients_plan(Plan *plan);
+/* Fills the planned files, once the authority exists and the placeholders are known. */
+void clients_trust(Plan *plan, const char *certificate);
+
+/* Adds a git setting that outranks every config file. */
+void clients_set_git(Plan *plan, const char *key, const char *value, const char *why);
