@@ -245,7 +245,8 @@ static bool is_worth_threads(Walk *walk, const Folder *folder, size_t names) {
     size_t folders = 0;
     EACH (entry, folder->latest)
         folders += entry_is_folder(entry);
-    return (walk->files += names) >= MANY_FILES && (folders >= MANY_FOLDERS || names >= MANY_FILES);
+    walk->files += names;
+    return walk->files >= MANY_FILES && (folders >= MANY_FOLDERS || names >= MANY_FILES);
 }
 
 /* Completes `tree`, and gives its id: `latest` if nothing has changed. */

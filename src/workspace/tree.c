@@ -100,14 +100,6 @@ Texts tree_names(const Tree *trees, size_t count) {
     return names;
 }
 
-bool entry_left_out(const Entry *entry) {
-    return entry && entry->flags & (ENTRY_IGNORED | ENTRY_UNSAVED);
-}
-
-bool entry_is_folder(const Entry *entry) {
-    return entry && S_ISDIR(entry->mode) && !entry_left_out(entry);
-}
-
 bool entry_same(const Store *store, const Entry *a, const Entry *b) {
     if (!a || !b)
         return a == b;

@@ -52,8 +52,14 @@ const Entry *tree_lookup(const Store *store, const Tree *tree, const char *path)
 Texts tree_names(const Tree *trees, size_t count);
 
 /* These take NULL for a path that is absent. */
-bool entry_left_out(const Entry *entry);
-bool entry_is_folder(const Entry *entry);
+static inline bool entry_left_out(const Entry *entry) {
+    return entry && entry->flags & (ENTRY_IGNORED | ENTRY_UNSAVED);
+}
+
+static inline bool entry_is_folder(const Entry *entry) {
+    return entry && S_ISDIR(entry->mode) && !entry_left_out(entry);
+}
+
 /* In type, permissions and content; what is in a folder does not count. */
 bool entry_same(const Store *store, const Entry *a, const Entry *b);
 /* The content of a saved file of up to 64 MiB, else "". */

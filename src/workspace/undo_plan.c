@@ -121,7 +121,7 @@ static bool plan_path(const Planner *planner, Spot spot, History history, Steps 
                          entry_is_folder(before) != entry_is_folder(after);
     if (!entry_same(planner->store, after, now) && verdict != GIT_RESTORE && !half_replaced)
         return add(out, &step, STEP_KEEP, CHANGED_LATER);
-    if (entry_is_folder(before)) {
+    if (before && S_ISDIR(before->mode)) {
         bool unused;
         step.folder_mode = before->mode;
         TRY(plan_inside(planner, spot, &step, &unused));
