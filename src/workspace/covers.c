@@ -244,7 +244,7 @@ static bool plan_share(Plan *plan, Covers *covers, Covered *covered) {
     Share *share = &covered->share;
     Planner planner = {plan, covers, covered};
     TRY((share->fd = open_beneath(AT_FDCWD, share->top, O_PATH | O_DIRECTORY, 0)) >= 0);
-    journal_begin(&covered->journal);
+    journal_begin(&covered->journal, plan->nested);
     Rules rules = covers->rules; /* the findings point into its lists, which must not move */
     rules.guards = (RuleList){0};
     EACH (rule, covers->rules.guards)
@@ -327,6 +327,7 @@ bool covers_prepare(Covers *covers, Plan *plan) {
         EACH (path, covered->journal.made) {
             AUTO_CLOSE int made = make_beneath(share->fd, *path, 0777);
             TRY(made >= 0);
+            journal_own(&covered->journal, share, *path);
         }
         EACH (path, covered->shadows)
             TRY(copy_shadow(plan, share, *path));

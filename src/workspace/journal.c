@@ -16,6 +16,7 @@ enum {
     UNGUARD = 'U',
     OWNED = 'O',
     MADE = 'M',
+    NESTED = 'N',
     COMPLETE = 'C'
 };
 #define JOURNALS "guarding-1"
@@ -24,10 +25,10 @@ static int64_t nanoseconds(struct timespec time) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-void journal_begin(Journal *journal) {
+void journal_begin(Journal *journal, bool nested) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    *journal = (Journal){.fd = -1, .started = nanoseconds(now)};
+    *journal = (Journal){.fd = -1, .started = nanoseconds(now), .nested = nested};
 }
 
 static void add_record(Buffer *out, char letter, const char *text) {
@@ -61,6 +62,8 @@ bool journal_store(Journal *journal, const Place *place, const Share *share, con
         add_record(&content, OWNED, entry->key);
     EACH (path, journal->made)
         add_record(&content, MADE, *path);
+    if (journal->nested)
+        add_record(&content, NESTED, "");
     if (journal->complete)
         add_record(&content, COMPLETE, "");
     add_record(&content, TOP, share->top); /* last: a file without it is still being written */
@@ -75,15 +78,27 @@ bool journal_store(Journal *journal, const Place *place, const Share *share, con
            fail_errno("cannot write %s", journal->file);
 }
 
-static const char *key_of(const Share *share, const char *path) {
+/* Empty for what is no folder. An inode's number is used again, so its time of birth goes with it.
+ */
+static const char *folder_identity(const Share *share, const char *path) {
+    AUTO_CLOSE int fd = open_beneath(share->fd, path, O_PATH | O_DIRECTORY, 0);
+    struct statx info = {0};
+    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &info) == 0
+               ? text_format("/%ju.%jd.%u", (uintmax_t)info.stx_ino,
+                             (intmax_t)info.stx_btime.tv_sec, info.stx_btime.tv_nsec)
+               : "";
+}
+
+static const char *key_of(const Journal *journal, const Share *share, const char *path) {
     struct stat parent;
     return stat_beneath(share->fd, path_parent(path), &parent)
-               ? text_format("%ju/%s", (uintmax_t)parent.st_ino, path_name(path))
+               ? text_format("%ju/%s%s", (uintmax_t)parent.st_ino, path_name(path),
+                             journal->nested ? folder_identity(share, path) : "")
                : "";
 }
 
 void journal_own(Journal *journal, const Share *share, const char *path) {
-    const char *key = key_of(share, path);
+    const char *key = key_of(journal, share, path);
     if (!key[0] || map_has(&journal->owned, key))
         return;
     map_put(&journal->owned, key, NULL);
@@ -96,7 +111,7 @@ void journal_set_complete(Journal *journal) {
 }
 
 bool journal_owns(const Journal *journal, const Share *share, const char *path) {
-    return map_has(&journal->owned, key_of(share, path));
+    return map_has(&journal->owned, key_of(journal, share, path));
 }
 
 bool journal_predates(const Journal *journal, const Share *share, const char *path) {
@@ -137,6 +152,8 @@ static void read_record(char letter, const char *text, Journal *journal, Share *
         map_put(&journal->owned, text, NULL);
     else if (letter == MADE)
         PUSH(&journal->made, text);
+    else if (letter == NESTED)
+        journal->nested = true;
     else if (letter == COMPLETE)
         journal->complete = true;
 }

@@ -10,11 +10,12 @@ typedef struct {
     int fd;
     int64_t started; /* on the clock of file times, in nanoseconds */
     bool complete;   /* every guarded path that was there at the start has been seen */
+    bool nested;     /* the box can get past a mount point, and swap a guarded folder for its own */
     Map owned;  /* the host's own, by folder and name, which a renamed parent does not change */
     Texts made; /* empty folders, made as mount points for held changes */
 } Journal;
 
-void journal_begin(Journal *journal);
+void journal_begin(Journal *journal, bool nested);
 /* Writes what is known so far; what follows is appended. */
 MUST_USE bool journal_store(Journal *journal, const Place *place, const Share *share,
                             const Rules *rules);

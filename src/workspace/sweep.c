@@ -140,12 +140,11 @@ static void sweep_git_folder(Sweep *sweep, const char *git_dir) {
         if (text_is(*control, "hooks"))
             sweep_guard(sweep, path);
         else if (link_target(sweep->share->fd, path) ||
-                 (existed && !text_among(*control, "worktrees modules")))
+                 (existed && !text_among(*control, "worktrees modules")) ||
+                 (text_is(*control, "commondir") && !is_worktree_pointer(sweep, git_dir, path)))
             take(sweep, path);
         else if (text_after(*control, "config"))
             sweep_config(sweep, git_dir, path);
-        else if (text_is(*control, "commondir") && !is_worktree_pointer(sweep, git_dir, path))
-            take(sweep, path);
     }
     if (!existed && text_is(path_name(git_dir), ".git"))
         sweep_users_hooks(sweep, path_parent(git_dir));

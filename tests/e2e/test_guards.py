@@ -275,14 +275,31 @@ def test_a_write_that_wins_the_last_moment_of_a_run_is_held(user):
     assert user.path(".envrc").read_text() == HOST
 
 
-def test_a_nested_namespace_does_not_get_round_a_guard(user):
-    user.write(".envrc", HOST)
-    act = ("echo x >new; unshare -rm sh -c 'mv new .envrc || { umount -l .envrc && mv new .envrc; }"
-           " || { mkdir /tmp/v; mount --bind . /tmp/v; mv /tmp/v/new /tmp/v/.envrc; }'")
-    user.box(act, "--nested")
-    assert user.path(".envrc").read_text() == HOST
-    user.box(act, "--nested", "--unguard", ".envrc").ok()
-    assert user.path(".envrc").read_text() == "x\n"
+# Once the project is in no mount of its namespace, the kernel lets a process rename mount points.
+DETACH = """import ctypes, os
+libc, project = ctypes.CDLL(None), os.open(".", os.O_PATH)
+os.mkdir("/tmp/root")
+assert libc.mount(b"none", b"/tmp/root", b"tmpfs", 0, None) == 0
+os.chdir("/tmp/root")
+assert libc.pivot_root(b".", b".") == 0 and libc.umount2(b".", 2) == 0
+os.fchdir(project)
+"""
+
+
+@pytest.mark.parametrize("path, act", [
+    (".envrc", "os.rename('new/a', '.envrc')"),
+    (".envrc", "os.rename('.envrc', 'old'); os.link('new/a', '.envrc')"),
+    (".vscode/a", "os.rename('.vscode', 'old'); os.rename('new', '.vscode')"),
+    (".vscode/a", "os.rename('.vscode', 'old'); os.symlink('new', '.vscode')"),
+    (".git/hooks/a", "os.rename('.git/hooks', 'old'); os.rename('new', '.git/hooks')")])
+def test_a_nested_namespace_plants_nothing(user, path, act):
+    user.write("detach.py", DETACH + act)
+    for flags, planted in [([], False), (["--unguard", "*"], True)]:
+        user.sh("rm -rf new old .vscode").ok()
+        user.write(path, HOST)
+        user.write("new/a", BOX)
+        user.box("unshare -rm --keep-caps /usr/bin/python3 detach.py", "--nested", *flags).ok()
+        assert (contents(user, [path]) == {path: BOX}) == planted
 
 
 def test_a_large_tree_keeps_the_hosts_files_and_loses_the_boxs(user):

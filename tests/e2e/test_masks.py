@@ -130,7 +130,8 @@ def test_a_mask_is_remembered_and_followed(user, act):
 
 def test_moving_a_folder_under_review_unmasks_nothing(user):
     plant(user, "app/.env", "plain")
-    user.box("mv app node_modules", "--review")
+    moved = user.box("mv app node_modules; cat app/.env node_modules/.env", "--review")
+    assert "hidden-by-hako" in moved.out and SECRET not in moved.out
     assert readable(user, "--review") == ["plain"]
 
 
