@@ -1,13 +1,18 @@
 #include "format/url_path.h"
 
+#include <string.h>
+
 #include "format/ascii.h"
 
-static char *decode(const char *text, bool slashes) {
+/* Nothing grows: an escape of three bytes gives at most three. */
+static char *decode(const char *text, bool slashes, bool for_glob) {
     char *decoded = text_copy(text), *out = decoded;
     for (; *text; text++) {
         bool escape = text[0] == '%' && digit_value(text[1]) < 16 && digit_value(text[2]) < 16;
         unsigned byte =
             escape ? digit_value(text[1]) << 4 | digit_value(text[2]) : (unsigned char)*text;
+        if (escape && for_glob && is_one_of((int)byte, "*?[]\\"))
+            *out++ = '\\';
         if (escape && byte == '/' && !slashes)
             out = stpcpy(out, "%2f");
         else
@@ -19,7 +24,12 @@ static char *decode(const char *text, bool slashes) {
 }
 
 char *url_decode(const char *text) {
-    return decode(text, true);
+    return decode(text, true, false);
+}
+
+const char *url_path_pattern(const char *pattern, bool widest) {
+    const char *decoded = decode(pattern, widest, true);
+    return widest ? text_join(text_split(text_lower(decoded), '/'), "/") : decoded;
 }
 
 char *url_encode(const char *text) {
@@ -52,6 +62,8 @@ static const char *widest_reading(const char *sent) {
 }
 
 bool url_path_parse(const char *target, UrlPath *out) {
+    if (strchr(target, '#'))
+        return fail("its path holds '#', where some servers stop reading");
     const char *query = target + strcspn(target, "?");
     const char *path = bytes_text(bytes_at(target, (size_t)(query - target)));
     Texts parts = text_split(path, '/'), kept = {0};
@@ -68,6 +80,6 @@ bool url_path_parse(const char *target, UrlPath *out) {
     const char *joined = text_join(kept, "/"), *widest = widest_reading(joined);
     TRY(widest);
     *out = (UrlPath){text_format("/%s%s", joined, folder && kept.count ? "/" : ""), query,
-                     decode(joined, false), widest};
+                     decode(joined, false, false), widest};
     return true;
 }

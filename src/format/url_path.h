@@ -10,12 +10,14 @@ typedef struct {
     const char *query; /* with its '?', or "" */
     /* Decoded, with no slash at either end. */
     const char *plain; /* an encoded slash stays "%2f" */
-    const char
-        *widest; /* decoded twice, split at backslashes too, without ";parameters", in lower case */
+    /* Decoded twice, split at backslashes too, without ";parameters", in lower case. */
+    const char *widest;
 } UrlPath;
 
-/* Refuses a path that climbs in only some readings, or that holds a control character. */
+/* Refuses a path that climbs in only some readings, or holds '#' or a control character. */
 MUST_USE bool url_path_parse(const char *target, UrlPath *out);
+/* A rule's glob, decoded like one of the two readings. An encoded wildcard stays literal. */
+const char *url_path_pattern(const char *pattern, bool widest);
 /* A broken escape stays as it is, and %00 becomes the byte 1. */
 char *url_decode(const char *text);
 char *url_encode(const char *text);

@@ -86,10 +86,7 @@ static bool read_record(const Reader *reader, SettingId id, const Toml *node, Po
         SettingId subject = id == HTTP_RULES ? HTTP_HOST : GIT_REPO;
         if (!record->of[subject].count)
             return fail("%s: each [[%s]] needs %s", place, key, settings[subject].key);
-        const char *written = bytes_text(toml_get(node, id == HTTP_RULES ? "host" : "repo")->text);
-        item.text = id == GIT_RULES && !strpbrk(written, "@")
-                        ? written
-                        : value_text(subject, record->of[subject].at);
+        item.text = value_text(subject, record->of[subject].at);
     }
     PUSH(&layer->of[id], item);
     return true;

@@ -46,8 +46,7 @@ bool requests_have_rules(const Policy *policy, const char *host, uint16_t port) 
     return false;
 }
 
-/* Unlike in gitignore, a pattern that ends in two stars also matches the folder that they are in.
- */
+/* Unlike in gitignore, two stars at the end also match the folder that they are in. */
 static bool path_matches(const char *pattern, const char *path) {
     Glob glob;
     pattern += strspn(pattern, "/");
@@ -66,8 +65,8 @@ static const Item *find_request(Items patterns, const WebRequest *request, bool 
             !text_among(widely ? method : request->method, widely ? methods : pattern->second) &&
             !(text_is(method, "head") && text_among("get", methods)))
             continue;
-        if (path_matches(path, request->path.plain) ||
-            (widely && path_matches(text_lower(url_decode(path)), request->path.widest)))
+        if (path_matches(url_path_pattern(path, false), request->path.plain) ||
+            (widely && path_matches(url_path_pattern(path, true), request->path.widest)))
             return pattern;
     }
     return NULL;
@@ -101,7 +100,7 @@ static const char *repository_before(const char *path, const char *ending) {
 
 static bool covers(const Item *table, const WebRequest *request, const char *repository) {
     return repository && requests_table_applies(GIT_RULES, table, request->host, request->port) &&
-           path_matches(host_of(GIT_RULES, table)->second, repository);
+           path_matches(text_lower(host_of(GIT_RULES, table)->second), repository);
 }
 
 static const struct {
@@ -158,8 +157,9 @@ Verdict requests_judge(const Policy *policy, const WebRequest *request, BodyChec
     Verdict git = for_git ? judge_git(policy, request, check) : (Verdict){REFUSED_BY_RULE, NULL};
     if (!git.reason)
         git.reason = "no request rule for this host allows it";
-    if (for_git && git.outcome != ALLOWED && strstr(request->path.widest, "git-receive-pack"))
-        return git; /* no [[http]] rule opens a way round the push rules */
+    /* No [[http]] rule, and no wildcard in a repository's name, leads round the push rules. */
+    if (for_git && *check != BODY_PUSH && strstr(request->path.widest, "git-receive-pack"))
+        return git.outcome != ALLOWED ? git : (Verdict){REFUSED_BY_RULE, "it could be a push"};
     if ((rule = find_in_tables(policy, HTTP_ASK, request)))
         return by_rule(NEEDS_APPROVAL, rule, "needs the user's approval");
     if ((rule = find_in_tables(policy, HTTP_ALLOW, request))) {
@@ -167,6 +167,14 @@ Verdict requests_judge(const Policy *policy, const WebRequest *request, BodyChec
         return by_rule(ALLOWED, rule, "allows it");
     }
     return narrowed || for_git ? git : network_judge(policy, request->host, request->port);
+}
+
+/* A star at the end spans slashes. */
+static bool ref_matches(const char *rule, const char *ref) {
+    const char *pattern = text_after(rule, "refs/") ? rule : text_format("refs/heads/%s", rule);
+    Glob glob;
+    return (glob_parse(pattern, &glob) && glob_matches(&glob, ref, false)) ||
+           (text_ends_with(pattern, "*") && path_matches(text_format("%s/*/**", pattern), ref));
 }
 
 Verdict requests_judge_push(const Policy *policy, const WebRequest *request, const char *ref,
@@ -179,12 +187,7 @@ Verdict requests_judge_push(const Policy *policy, const WebRequest *request, con
         EACH (rule, table->record->of[GIT_PUSH]) {
             if (!covers(table, request, repository))
                 continue;
-            /* As in a refspec, a star also spans slashes. */
-            const char *pattern = text_after(rule->text, "refs/")
-                                      ? rule->text
-                                      : text_format("refs/heads/%s", rule->text);
-            if (path_matches(pattern, ref) ||
-                (text_ends_with(pattern, "*") && path_matches(text_format("%s/**", pattern), ref)))
+            if (ref_matches(rule->text, ref))
                 return by_rule(ALLOWED, rule, "allows it");
             PUSH(&allowed, rule->text);
         }

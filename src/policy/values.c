@@ -10,6 +10,9 @@
 #include "format/host.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define METHODS                                                                                    \
+    "* GET HEAD POST PUT PATCH DELETE OPTIONS QUERY PROPFIND PROPPATCH MKCOL COPY MOVE LOCK "      \
+    "UNLOCK REPORT SEARCH PURGE"
 
 typedef struct {
     const char *spellings;
@@ -134,22 +137,44 @@ static bool parse_request(Item *item) {
             item->text);
     if (strpbrk(path, "? "))
         return fail("\"%s\": rules match the path alone, with no query and no space", item->text);
+    /* A deny rule with one of these slips would match nothing, and nobody would notice. */
+    Texts each = text_split(methods, ' ');
+    EACH (method, each)
+        if (!text_among(*method, METHODS))
+            return fail("\"%s\": the method %s is not one of: " METHODS, item->text, *method);
+    if (strpbrk(path, "{<#") || strstr(path, "/:"))
+        return fail("\"%s\": write * for a part that varies, or %%XX for the character itself",
+                    item->text);
     item->second = methods;
     return !path[1] || glob_parse(path, &glob) || fail_context("bad pattern \"%s\"", item->text);
+}
+
+static bool parse_ref(const char *text) {
+    if (text[0] == '!' || text[0] == '^')
+        return fail("\"%s\": there are no exceptions; list the refs that may be pushed to", text);
+    if (strpbrk(text, ":, \t\r\n{") || text[0] == '+' || text[0] == '/' ||
+        text_ends_with(text, "/"))
+        return fail("\"%s\" is no ref: write one in each item, as main, agent/* or refs/tags/v*",
+                    text);
+    return glob_parse(text, &(Glob){0}) || fail_context("bad pattern \"%s\"", text);
 }
 
 /* A remote's URL is taken too, in its https and ssh forms. */
 static bool parse_repository(Item *item) {
     const char *written = item->text, *scheme = strstr(written, "://");
-    char *host = text_copy(scheme ? scheme + 3 : written), *user = strchr(host, '@');
+    char *host = text_copy(scheme ? scheme + 3 : written),
+         *user = memrchr(host, '@', strcspn(host, "/"));
     host = user ? user + 1 : host;
     char *path = host + strcspn(host, user && !scheme ? ":" : "/");
     if (!path[0] || !path[1])
         return fail("write a repository as HOST/PATH, such as github.com/acme/app");
     *path++ = '\0';
+    path += strspn(path, "/");
+    if (text_after(written, "ssh://")) /* its port is not that of https */
+        host[strcspn(host, host[0] == '[' ? "" : ":")] = '\0';
     path[strlen(path) - text_ends_with(path, "/")] = '\0';
     path[strlen(path) - (text_ends_with(path, ".git") ? 4 : 0)] = '\0';
-    item->second = text_lower(path);
+    item->second = path;
     return parse_host(host, item) && glob_parse(path, &(Glob){0});
 }
 
@@ -205,7 +230,7 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
     case TYPE_REPOSITORY:
         return parse_repository(item);
     case TYPE_REF:
-        return glob_parse(text, &(Glob){0}) || fail_context("bad pattern \"%s\"", text);
+        return parse_ref(text);
     case TYPE_TABLE:
     case TYPE_NAMED_TABLE:
         return parse_secret_flag(item, anchors);

@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "format/host.h"
 #include "format/keystore.h"
+#include "gateway/protocol.h"
 
 #define BUNDLE "/run/hako/ca-bundle.pem"
 #define EXTRA "/run/hako/ca-extra.pem"
@@ -50,8 +51,6 @@ static void plan_git(Plan *plan) {
         const char *host = repository->text,
                    *start = text_format("%.*s", (int)strcspn(repository->second, "*?["),
                                         repository->second);
-        const char *written = strcasestr(table->text, start); /* git compares with regard to case */
-        start = written ? text_format("%.*s", (int)strlen(start), written) : start;
         const char *key = text_format("url.%s/%s.insteadOf", https_base(repository), start);
         clients_set_git(plan, key, text_format("git@%s:%s", host, start), "git over https");
         clients_set_git(plan, key, text_format("ssh://git@%s/%s", host, start), "git over https");
@@ -123,10 +122,7 @@ static Bytes java_store(const char *path, const char *extra, const char *bundle)
 
 void clients_trust(Plan *plan, const char *certificate) {
     AUTO_BUFFER Buffer text = {0};
-    Texts named = text_split(
-              "NODE_EXTRA_CA_CERTS SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO",
-              ' '),
-          read = {0};
+    Texts named = text_split(CERTIFICATE_VARIABLES, ' '), read = {0};
     buffer_add_text(&text, certificate);
     EACH (name, named)
         if (getenv(*name) && !texts_have(read, getenv(*name))) {

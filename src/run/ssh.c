@@ -12,45 +12,75 @@
 
 #define SOCKET_NAME "ssh-agent"
 
-/* git is given the public key itself, since the file that the user's settings name is not inside.
- */
+enum { INCLUDES_MAX = 32 };
+
+static void read_settings(const Place *place, const char *file, GitConfig *out, int *includes) {
+    GitConfig config = git_user_read(file);
+    EACH (setting, config)
+        if (!git_user_is_include(setting))
+            PUSH(out, *setting);
+        else if (text_is(setting->section, "include") && ++*includes <= INCLUDES_MAX)
+            read_settings(place, git_user_path(place, path_parent(file), setting->value), out,
+                          includes);
+}
+
+/* The repository can choose the path, so nothing but a public key is taken from it. */
+static const char *public_key(const Plan *plan, const char *path) {
+    Links links = {0};
+    const char *file = text_ends_with(path, ".pub") ? path : text_format("%s.pub", path),
+               *real = path_resolve(file, &links),
+               *text = real && writable_check_links(plan, file, links) ? file_text(AT_FDCWD, real)
+                                                                       : NULL;
+    TRY(text);
+    Texts words = text_split(bytes_text(bytes_at(text, strcspn(text, "\r\n"))), ' ');
+    TRY(words.count >= 2 && text_after(words.at[1], "AAAA"));
+    return text_format("key::%s %s", words.at[0], words.at[1]);
+}
+
+/* git is given the public key itself, since the file that its settings name is not inside. */
 static void plan_signing(Plan *plan) {
     const Place *place = &plan->request->place;
     Texts files = git_user_files(place);
     GitConfig config = {0};
+    int includes = 0;
     if (place->git_dir)
         PUSH(&files, path_join(place->repository, "config"));
-    EACH (file, files) {
-        GitConfig one = git_user_read(*file);
-        EACH (setting, one)
-            PUSH(&config, *setting);
-    }
+    EACH (file, files)
+        read_settings(place, *file, &config, &includes);
     const char *key = git_config_get(config, "user.signingkey");
     if (!key || !text_is(git_config_get(config, "gpg.format"), "ssh"))
         return;
-    const char *path = git_user_path(place, place->home, key);
-    const char *public =
-        file_text(AT_FDCWD, text_ends_with(path, ".pub") ? path : text_format("%s.pub", path));
-    if (public &&
-        (text_after(public, "ssh-") || text_after(public, "ecdsa-") || text_after(public, "sk-")))
-        clients_set_git(plan, "user.signingkey",
-                        text_format("key::%.*s", (int)strcspn(public, "\r\n"), public), "--ssh");
+    const char *public = public_key(plan, git_user_path(place, place->home, key));
+    if (public)
+        clients_set_git(plan, "user.signingkey", public, "--ssh");
+    /* A password manager's signing program would look for its own socket. */
+    if (git_config_get(config, "gpg.ssh.program"))
+        clients_set_git(plan, "gpg.ssh.program", "ssh-keygen", "--ssh");
     Texts switches = TEXTS("commit.gpgsign", "tag.gpgsign");
     EACH (name, switches)
         if (git_config_get(config, *name))
             clients_set_git(plan, *name, git_config_get(config, *name), "--ssh");
 }
 
-bool ssh_plan(Plan *plan) {
-    const char *agent = getenv("SSH_AUTH_SOCK");
+static bool check_agent(const Plan *plan, const char *agent) {
     Links links = {0};
-    if (!policy_number(&plan->request->policy, BOX_SSH))
-        return true;
-    if (!agent || agent[0] != '/' || !path_resolve(agent, &links)) {
-        error_set("--ssh needs an ssh-agent, and SSH_AUTH_SOCK names none");
+    const char *real = agent && agent[0] == '/' ? path_resolve(agent, &links) : NULL;
+    TRY(!real || writable_check_links(plan, agent, links));
+    AUTO_CLOSE int fd = real ? unix_connect(real, SOCK_STREAM) : -1;
+    if (fd < 0) {
+        error_set("--ssh needs an ssh-agent, and SSH_AUTH_SOCK names none that is running");
         return fail_mend("start one and add your key: eval \"$(ssh-agent)\" && ssh-add");
     }
-    TRY(writable_check_links(plan, agent, links));
+    if (!plan_places_of(plan, real).count)
+        return true;
+    error_set("--ssh: the agent's socket %s is in a shared folder, so it cannot be filtered", real);
+    return fail_mend("share less, or start the agent elsewhere: ssh-agent -a PATH");
+}
+
+bool ssh_plan(Plan *plan) {
+    if (!policy_number(&plan->request->policy, BOX_SSH))
+        return true;
+    TRY(check_agent(plan, getenv("SSH_AUTH_SOCK")));
     plan_set(plan, "SSH_AUTH_SOCK", box_sockets_plan(plan, SOCKET_NAME), "--ssh");
     const char *known = path_join(plan->request->place.home, ".ssh/known_hosts"),
                *hosts = file_text(AT_FDCWD, known);
