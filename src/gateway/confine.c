@@ -106,13 +106,14 @@ static Texts readable_paths(void) {
         TEXTS("/etc", "/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/run/systemd/resolve");
     if (resolver && !text_is(path_parent(resolver), "/"))
         PUSH(&paths, path_parent(resolver));
-    Texts certificates =
-        text_split(text_format("%s:%s:/var/lib/ca-certificates",
-                               getenv("SSL_CERT_FILE") ? getenv("SSL_CERT_FILE") : "",
-                               getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : ""),
-                   ':');
-    EACH (path, certificates)
-        PUSH(&paths, *path);
+    Texts folders = text_split(getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : "", ':'),
+          names = text_split(CERTIFICATE_VARIABLES, ' ');
+    PUSH(&paths, "/var/lib/ca-certificates");
+    EACH (folder, folders)
+        PUSH(&paths, *folder);
+    EACH (name, names)
+        if (getenv(*name))
+            PUSH(&paths, getenv(*name));
 #ifdef HAKO_SANITIZE
     PUSH(&paths, "/proc");
 #endif

@@ -103,6 +103,7 @@ static void put_secrets_in(Exchange *exchange, const WebRequest *request, HttpHe
     secrets_guard_reply(request->host, request->port, &exchange->scrubber);
     http_set(&head->fields, "accept-encoding", "identity"); /* so that an echo can be found */
     http_remove(&head->fields, "sec-websocket-extensions");
+    http_remove(&head->fields, "grpc-accept-encoding");
 }
 
 static ExchangeState inspect(Exchange *exchange, HttpHead *head, uint64_t length) {

@@ -1,6 +1,7 @@
 /* The stage that relays HTTP/1.1. Every message is parsed and written out again, and a request
  * goes to the server only when the one before it has been answered. */
 #include "gateway/exchange.h"
+#include "gateway/tls.h"
 
 enum { IDLE_MS = 300000, LINGER_MS = 5000 };
 
@@ -16,6 +17,7 @@ typedef struct {
     Half request, response;
     bool websocket; /* the request asks for one */
     bool upgraded, closing;
+    bool cut; /* the server broke off a body that only the connection's end delimits */
     Buffer held_head;
 } Relay;
 
@@ -38,6 +40,8 @@ static Step finish_closing(Connection *connection) {
         connection_limit(connection, client->shut ? LINGER_MS : IDLE_MS);
         return STEP_AGAIN;
     }
+    if (((const Relay *)connection->state)->cut && !stream_unsent(client))
+        return STEP_ABORT;
     if (stream_finish(client)) {
         connection_limit(connection, LINGER_MS);
         return STEP_AGAIN;
@@ -186,6 +190,10 @@ static Step relay_body(Connection *connection, Half *half, Stream *from, Stream 
         half->progress = COMPLETE;
     }
     consume(from, rest);
+    if (starved && half->body.framing == BODY_UNTIL_CLOSE) { /* it ends as the server's did */
+        relay->cut = from->broken;
+        to->curt = from->tls && !tls_heard_goodbye(from);
+    }
     return starved ? start_closing(connection) : STEP_AGAIN;
 }
 

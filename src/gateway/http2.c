@@ -9,6 +9,8 @@
 
 enum { CLIENT, SERVER, SIDES };
 enum { STREAMS_MAX = 128, STREAM_WINDOW = 1 << 20, CONNECTION_WINDOW = 16 << 20, IDLE_MS = 300000 };
+/* A stream that the client has cancelled stays paired until the server has room to hear of it. */
+enum { PAIRS_MAX = 4 * STREAMS_MAX };
 
 /* What has come from one side of a pair, on its way to the other. */
 typedef struct {
@@ -41,6 +43,7 @@ struct Relay {
     Connection *connection;
     Side sides[SIDES];
     Pair *pairs;
+    size_t pair_count;
     bool leaving, failed;
 };
 
@@ -151,8 +154,11 @@ static void forward_request(Relay *relay, Pair *pair) {
     HttpFields fields = stored_fields(&flow->head);
     nghttp2_data_provider body = {.source.ptr = pair, .read_callback = provide};
     bool has_body = !flow->ended || flow->data.size || flow->trailers.size;
-    int32_t id = nghttp2_submit_request(relay->sides[SERVER].session, NULL, for_library(fields),
-                                        fields.count, has_body ? &body : NULL, pair);
+    const Side *server = &relay->sides[SERVER];
+    int32_t id = server->stream->ended
+                     ? 0
+                     : nghttp2_submit_request(server->session, NULL, for_library(fields),
+                                              fields.count, has_body ? &body : NULL, pair);
     if (id > 0)
         pair->from[SERVER].id = id;
     else
@@ -193,6 +199,13 @@ static HttpHead request_head(HttpFields fields) {
     return head;
 }
 
+/* What HTTP/1.1 refuses is refused here too. A server drops a '#' and all after it, which the rules
+ * would take for part of the path. */
+static bool is_well_formed(const HttpHead *head) {
+    return head->method && http_is_token(bytes_of(head->method)) &&
+           http_is_field_value(bytes_of(head->target)) && !strpbrk(head->target, "# \t");
+}
+
 static void store_request(Buffer *store, HttpHead *head, bool secure) {
     buffer_drop(store, store->size);
     store_field(store, bytes_of(":method"), bytes_of(head->method));
@@ -209,7 +222,10 @@ static bool judge(Relay *relay, Pair *pair) {
     const char *stated = http_get(head.fields, "content-length");
     uint64_t length = 0;
     ignore(stated && text_to_number(stated, INT64_MAX, &length));
-    ExchangeState state = exchange_begin(&pair->exchange, &head, length);
+    ExchangeState state =
+        is_well_formed(&head)
+            ? exchange_begin(&pair->exchange, &head, length)
+            : exchange_refuse(&pair->exchange, 400, "the request's method or target is malformed");
     TRY(state != EXCHANGE_WAITS);
     pair->judged = true;
     if (state == EXCHANGE_ANSWERED)
@@ -250,6 +266,12 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     Relay *relay = ((Side *)user)->relay;
     if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
+    if (relay->pair_count == PAIRS_MAX) {
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, frame->hd.stream_id,
+                                  NGHTTP2_REFUSED_STREAM);
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
+    relay->pair_count++;
     Pair *pair = allocate(sizeof *pair);
     *pair = (Pair){.next = relay->pairs,
                    .exchange.connection = relay->connection,
@@ -368,6 +390,7 @@ static bool tend_pairs(Relay *relay) {
             nghttp2_session_consume_connection(relay->sides[index].session, from[index].uncredited);
         *link = pair->next;
         free_pair(pair);
+        relay->pair_count--;
         moved = true;
         if (!relay->pairs)
             connection_limit(relay->connection, IDLE_MS);
@@ -381,6 +404,8 @@ static bool pump(Side *side) {
     Stream *stream = side->stream;
     bool moved = false;
     const uint8_t *data;
+    if (side->index == SERVER && stream->ended && !stream->in.size)
+        return false; /* its session still points at pairs that are being freed */
     for (ssize_t size;
          stream_has_room(stream) && (size = nghttp2_session_mem_send(side->session, &data));
          moved = true) {
@@ -438,6 +463,8 @@ static bool open_side(Side *side) {
         TRY(nghttp2_option_new(&options) == 0 && nghttp2_session_callbacks_new(&callbacks) == 0);
         nghttp2_option_set_no_auto_window_update(options, 1);
         nghttp2_option_set_no_closed_streams(options, 1);
+        /* A head that was accepted must not prove too large to send. */
+        nghttp2_option_set_max_send_header_block_length(options, 4UL * HTTP_HEAD_MAX);
         nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
         nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
         nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);

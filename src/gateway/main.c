@@ -12,6 +12,7 @@
 #include "gateway/resolver.h"
 #include "gateway/responder.h"
 #include "gateway/secrets.h"
+#include "gateway/tls.h"
 
 enum { DELIVERY_MS = 1000, DELIVERY_CHECK_MS = 1 };
 
@@ -77,6 +78,7 @@ static bool prepare_inspection(void) {
     if (!gateway_policy->of[HTTP_RULES].count && !gateway_policy->of[GIT_RULES].count &&
         !gateway_policy->of[SECRETS].count)
         return true;
+    tls_prepare();
     const char *certificate = authority_create();
     return certificate && message_send(GATEWAY_CHANNEL, GATEWAY_AUTHORITY, TEXTS(certificate));
 }

@@ -3,6 +3,10 @@
 
 enum { GATEWAY_CHANNEL = 3 }; /* the descriptor that the gateway starts with */
 
+/* Each names a file of certificates that the user trusts. */
+#define CERTIFICATE_VARIABLES                                                                      \
+    "NODE_EXTRA_CA_CERTS SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO"
+
 typedef enum {
     /* To the gateway. It ends when the supervisor stops writing. */
     GATEWAY_POLICY = 1, /* policy_pack; the first message */

@@ -12,7 +12,8 @@
     "authorization x-api-key api-key apikey x-goog-api-key private-token x-auth-token "            \
     "x-access-token"
 #define OTHER_CREDENTIALS                                                                          \
-    "proxy-authorization job-token deploy-token x-amz-security-token x-vault-token x-token token"
+    "proxy-authorization job-token deploy-token x-amz-security-token x-vault-token x-token token " \
+    "x-auth-key ocp-apim-subscription-key"
 #define KEY_PARAMETERS                                                                             \
     "key api_key apikey api-key x-api-key access_token accesstoken token auth auth_token "         \
     "authorization "                                                                               \
@@ -135,11 +136,18 @@ static bool check_query(const char *query) {
     return true;
 }
 
+/* A browser cannot set a WebSocket's headers, so some services take a key as a subprotocol. */
+static bool has_key_as_protocol(const HttpField *field) {
+    return strcasecmp(field->name, "sec-websocket-protocol") == 0 &&
+           (strcasestr(field->value, "api-key") || strcasestr(field->value, "bearer"));
+}
+
 bool secrets_check_request(const WebRequest *request, HttpFields fields) {
     EACH (field, fields) {
         if (strcasecmp(field->name, "cookie") == 0)
             TRY(check_cookies(request->host, field->value));
-        else if (is_credential_header(field->name) && !is_only_a_placeholder(field->value))
+        else if (has_key_as_protocol(field) ||
+                 (is_credential_header(field->name) && !is_only_a_placeholder(field->value)))
             return fail("it carries a credential of its own (%s), on a host where only the user's "
                         "may be used",
                         field->name);

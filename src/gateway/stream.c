@@ -103,7 +103,7 @@ bool stream_has_room(const Stream *stream) {
 bool stream_finish(Stream *stream) {
     if (stream->shut || stream_unsent(stream))
         return false;
-    if (stream->tls && tls_say_goodbye(stream))
+    if (stream->tls && !stream->curt && tls_say_goodbye(stream))
         return true;
     shutdown(stream->watch.fd, SHUT_WR);
     return stream->shut = true;

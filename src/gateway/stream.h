@@ -19,6 +19,7 @@ typedef struct {
     bool ended;              /* the peer sends no more */
     bool shut;               /* we send no more */
     bool broken;             /* it ended in an error */
+    bool curt;               /* we end TLS without its closing alert */
     uint64_t received;
     void (*wake)(void *owner);
     void *owner;

@@ -2,12 +2,39 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "format/host.h"
 #include "gateway/authority.h"
+#include "gateway/protocol.h"
 
-enum { RECORD = 16384 };
+enum { RECORD = 16384, BUNDLE_MAX = 16 << 20 };
+
+static Buffer named_certificates; /* PEM */
+
+void tls_prepare(void) {
+    Texts names = text_split(CERTIFICATE_VARIABLES, ' ');
+    EACH (name, names) {
+        Bytes pem;
+        if (getenv(*name) && file_read(AT_FDCWD, getenv(*name), BUNDLE_MAX, &pem)) {
+            buffer_add(&named_certificates, pem);
+            buffer_add_byte(&named_certificates, '\n');
+        }
+    }
+}
+
+static void load_bundles(SSL_CTX *context) {
+    if (!getenv("SSL_CERT_FILE"))
+        SSL_CTX_set_default_verify_file(context);
+    BIO *pem = BIO_new_mem_buf(buffer_text(&named_certificates), (int)named_certificates.size);
+    for (X509 *each; pem && (each = PEM_read_bio_X509_AUX(pem, NULL, NULL, "")); X509_free(each))
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), each);
+    BIO_free(pem);
+    buffer_free(&named_certificates);
+    ERR_clear_error();
+}
 
 static int wire_read(BIO *bio, char *out, int room) {
     Buffer *wire = &((Stream *)BIO_get_data(bio))->wire_in;
@@ -68,7 +95,7 @@ static int verify_chain(X509_STORE_CTX *check, void *context) {
                             X509_STORE_CTX_get0_untrusted(check)) &&
         X509_verify_cert(trial) != 1) {
         bundle_loaded = true;
-        SSL_CTX_set_default_verify_file(context);
+        load_bundles(context);
     }
     X509_STORE_CTX_free(trial);
     return X509_verify_cert(check);
@@ -174,6 +201,10 @@ bool tls_say_goodbye(Stream *stream) {
     SSL_shutdown(stream->tls);
     SSL_set_shutdown(stream->tls, SSL_get_shutdown(stream->tls) | SSL_SENT_SHUTDOWN);
     return true;
+}
+
+bool tls_heard_goodbye(const Stream *stream) {
+    return SSL_get_shutdown(stream->tls) & SSL_RECEIVED_SHUTDOWN;
 }
 
 void tls_free(Stream *stream) {

@@ -4,6 +4,9 @@
 #include "format/parsed.h"
 #include "gateway/stream.h"
 
+/* Reads the certificates that the user's variables name, before a box can change those files. */
+void tls_prepare(void);
+
 /* `protocols` is an ALPN list. What is in the stream's input already counts as its first bytes. */
 
 /* As a client, which verifies the server as the host would. */
@@ -19,4 +22,5 @@ bool tls_decrypt(Stream *stream);
 void tls_encrypt(Stream *stream);
 /* True the first time, when it has added the closing alert. */
 bool tls_say_goodbye(Stream *stream);
+bool tls_heard_goodbye(const Stream *stream);
 void tls_free(Stream *stream);

@@ -143,7 +143,8 @@ static bool spawn(void) {
     ours = -1;
     gateway.pid = process_start(&(Program){
         program, TEXTS("hako-gateway"),
-        helper_environment(PROXY_VARIABLES " SSL_CERT_FILE SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
+        helper_environment(PROXY_VARIABLES " " CERTIFICATE_VARIABLES
+                                           " SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
         gateway.run->request->place.folder, (int[]){-1, -1, HELPER_STDERR, theirs}, 4,
         .own_session = true});
     if (gateway.pid > 0)
