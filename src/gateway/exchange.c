@@ -163,8 +163,12 @@ static ExchangeState spend(Exchange *exchange, uint64_t bytes) {
 }
 
 ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
+    if (exchange->answer_type) { /* a refused push is still read to its end */
+        *data = bytes_of("");
+        return exchange->state = last ? EXCHANGE_ANSWERED : exchange->state;
+    }
     exchange->sent += data->size;
-    if (exchange->state != EXCHANGE_ANSWERED && exchange->sent > exchange->spent.bytes)
+    if (exchange->sent > exchange->spent.bytes)
         spend(exchange, exchange->sent - exchange->spent.bytes);
     WebRequest request;
     if (exchange->state == EXCHANGE_HOLDS && read_request(exchange, &request)) {
@@ -179,7 +183,7 @@ ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
 
 ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers) {
     WebRequest request;
-    if (!trailers.count || !exchange->rule || exchange->state == EXCHANGE_ANSWERED)
+    if (!trailers.count || !exchange->rule || exchange->answer_type)
         return exchange->state;
     if (!read_request(exchange, &request) || !check_fields(&request, trailers))
         return exchange_refuse(exchange, 403, text_copy(error_text()));

@@ -5,9 +5,10 @@
 
 enum { HELD_MAX = 1 << 20 };
 
-/* In git's own words, because git shows nothing of a 403 at this point. */
+/* In git's own words, because git shows nothing of a 403 at this point. The answer waits for the
+ * body's end: git would hang, or send the rest of its pack as another request. */
 static ExchangeState refuse_push(Exchange *exchange, const Push *push, Texts reasons,
-                                 const char *first) {
+                                 const char *first, bool last) {
     exchange_refuse(exchange, 403, first);
     if (push->wants_report) {
         exchange->status = 200;
@@ -15,7 +16,7 @@ static ExchangeState refuse_push(Exchange *exchange, const Push *push, Texts rea
         buffer_drop(&exchange->answer, exchange->answer.size);
         push_write_refusal(push, reasons, &exchange->answer);
     }
-    return EXCHANGE_ANSWERED;
+    return push->wants_report && !last ? EXCHANGE_HOLDS : EXCHANGE_ANSWERED;
 }
 
 static ExchangeState judge_push(Exchange *exchange, const WebRequest *request, bool last) {
@@ -39,7 +40,7 @@ static ExchangeState judge_push(Exchange *exchange, const WebRequest *request, b
                  ? "hako blocked another ref of this push"
                  : text_format("hako blocked it: %s; only the user can allow it", verdict.reason));
     }
-    return first ? refuse_push(exchange, &push, reasons, first) : EXCHANGE_PASSES;
+    return first ? refuse_push(exchange, &push, reasons, first, last) : EXCHANGE_PASSES;
 }
 
 static ExchangeState judge_lfs(Exchange *exchange) {
@@ -60,7 +61,7 @@ ExchangeState git_judge_body(Exchange *exchange, const WebRequest *request, bool
     ExchangeState state = exchange->check == BODY_PUSH ? judge_push(exchange, request, last)
                           : last                       ? judge_lfs(exchange)
                                                        : EXCHANGE_HOLDS;
-    if (state == EXCHANGE_HOLDS && exchange->held.size > HELD_MAX)
+    if (state == EXCHANGE_HOLDS && !exchange->answer_type && exchange->held.size > HELD_MAX)
         return exchange_refuse(exchange, 403,
                                "more than 1 MiB of it would have to be read to judge it");
     return state;
