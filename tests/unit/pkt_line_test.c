@@ -1,0 +1,61 @@
+#include "unit.h"
+
+#include "format/pkt_line.h"
+
+#define ZERO "0000000000000000000000000000000000000000"
+#define ID "0123456789abcdef0123456789abcdef01234567"
+
+static Parsed parse_line(const char *line, Push *push) {
+    return push_parse(bytes_of(text_format("%04zx%s0000", strlen(line) + 4, line)), push);
+}
+
+TEST(commands_end_at_the_flush) {
+    Bytes body = LITERAL("0035shallow " ID "\n"
+                         "007f" ZERO " " ID " refs/heads/a\0 report-status side-band-64k"
+                         "0062" ID " " ZERO " refs/tags/b\n0000PACK");
+    Push push;
+    for (size_t size = 0; size < body.size - 4; size++)
+        assert_int_equal(push_parse(bytes_at(body.data, size), &push), PARSE_MORE);
+    assert_int_equal(push_parse(body, &push), PARSE_DONE);
+    assert_true(push.commands.count == 2 && push.side_band && push.wants_report);
+    assert_string_equal(push.commands.at[0].ref, "refs/heads/a");
+    assert_string_equal(push.commands.at[1].ref, "refs/tags/b");
+    assert_true(!push.commands.at[0].deletes && push.commands.at[1].deletes);
+}
+
+TEST(sha256_names) {
+    Push push;
+    assert_int_equal(
+        parse_line(text_format("%s %s refs/a", repeated("a", 64), repeated("0", 64)), &push),
+        PARSE_DONE);
+    assert_true(push.commands.at[0].deletes);
+}
+
+TEST(anything_else_is_refused) {
+    Push push;
+    Texts refs = TEXTS("HEAD", "refs/a/../b", "refs//a", "refs/./a", "refs/a b", "refs/a\nb",
+                       "refs/*", text_format("refs/%s", repeated("a", 1024)));
+    EACH (ref, refs)
+        assert_for(*ref, parse_line(text_format(ZERO " " ID " %s", *ref), &push) == PARSE_BAD);
+    Texts lines = TEXTS("\n", "push-cert", "shallow x", ID " 0 refs/a", ID " " ID);
+    EACH (line, lines)
+        assert_for(*line, parse_line(*line, &push) == PARSE_BAD);
+    Texts lengths = TEXTS("0001", "0004", "fff1", "x000", "000x", "-001");
+    EACH (length, lengths)
+        assert_for(*length, push_parse(bytes_of(*length), &push) == PARSE_BAD);
+}
+
+TEST(refusals) {
+    Push push;
+    AUTO_BUFFER Buffer out = {0};
+    assert_int_equal(parse_line(ZERO " " ID " refs/a", &push), PARSE_DONE);
+    push_write_refusal(&push, TEXTS("no"), &out);
+    assert_string_equal(buffer_text(&out), "000eunpack ok\n0011ng refs/a no\n0000");
+    buffer_drop(&out, out.size);
+    push.side_band = true;
+    push_write_refusal(&push, TEXTS("no"), &out);
+    assert_string_equal(buffer_text(&out), "0028\001000eunpack ok\n0011ng refs/a no\n00000000");
+}
+
+RUN(CASE(commands_end_at_the_flush), CASE(sha256_names), CASE(anything_else_is_refused),
+    CASE(refusals))
