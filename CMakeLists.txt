@@ -66,6 +66,7 @@ file(CONFIGURE OUTPUT built_in_files.c CONTENT
      "#include \"policy/built_in.h\"\nconst BuiltIn built_in_files[] = {\n${built_in}    {0},\n};\n")
 target_sources(hako_policy PRIVATE ${CMAKE_BINARY_DIR}/built_in_files.c)
 hako_layer(box hako_policy)
+hako_layer(init hako_base)
 hako_layer(workspace hako_box)
 hako_layer(gateway hako_box PkgConfig::WEB)
 hako_layer(run hako_workspace)
@@ -81,7 +82,7 @@ endfunction()
 
 hako_program(hako cli hako_cli bin)
 hako_program(hako-gateway gateway hako_gateway libexec/hako)
-hako_program(hako-init init hako_base libexec/hako)
+hako_program(hako-init init hako_init libexec/hako)
 configure_file(packaging/apparmor.in share/hako/apparmor.in COPYONLY)
 install(FILES packaging/apparmor.in DESTINATION share/hako)
 

@@ -28,3 +28,8 @@ enum {
     START_WORD_COUNT,
     START_WORDS, /* the command, and after it the environment */
 };
+
+/* Under these names init sends a URL to the socket, and is answered with TAKEN or an error. */
+#define OPEN_URL_NAMES "xdg-open open-url"
+#define OPEN_URL_SOCKET "/run/hako/sockets/open-url"
+#define OPEN_URL_TAKEN "taken"

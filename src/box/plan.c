@@ -7,7 +7,7 @@
 #include "box/landlock.h"
 #include "box/plan_parts.h"
 #include "box/writable.h"
-#include "policy/network.h"
+#include "policy/ports.h"
 
 static void plan_home(Plan *plan) {
     const Request *request = plan->request;
@@ -158,6 +158,7 @@ bool plan_begin(const Request *request, Plan *plan) {
     plan_spellings(plan);
     plan_tmpdir(plan);
     plan_variables(plan);
+    TRY(ports_check(policy, &plan->warnings) && plan_sockets(plan) && plan_gpu(plan));
     plan_toolchains(plan);
     if (!plan->own_network && plan->landlock_abi < LANDLOCK_SCOPES_ABI)
         PUSH(&plan->warnings, "--net host exposes the host's abstract sockets (X11, D-Bus) on this "

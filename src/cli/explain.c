@@ -1,9 +1,11 @@
 /* hako explain, and its answers for --path and --url */
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "cli/explain.h"
 #include "format/json.h"
+#include "policy/ports.h"
 #include "policy/requests.h"
 #include "run/run.h"
 
@@ -61,12 +63,23 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
         return fail("--url: add the port, since hako does not know that of %s", url.scheme);
     const Policy *policy = &plan->request->policy;
     Verdict verdict = network_judge(policy, url.host, url.port);
-    WebRequest request = {url.host, url.port, bytes_text(method)};
+    char *capitals = bytes_text(method);
+    for (char *c = capitals; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    WebRequest request = {url.host, url.port, capitals};
     BodyCheck check;
     if (verdict.outcome == ALLOWED && requests_inspected(policy, url.host))
         verdict = url_path_parse(url.target, &request.path)
                       ? requests_judge(policy, &request, &check)
                       : (Verdict){REFUSED_BY_RULE, text_copy(error_text())};
+    if (plan->own_network && text_among(url.host, "localhost 127.0.0.1 ::1")) {
+        const Item *port = ports_find(policy, NETWORK_HOST_PORTS, url.port);
+        verdict = port ? ports_judge(policy, port_outside(port))
+                       : (Verdict){REFUSED_BY_RULE,
+                                   text_format("inside it is the box itself; for the host's, use "
+                                               "--host-port %u",
+                                               url.port)};
+    }
     bool allowed = verdict.outcome == ALLOWED;
     if (json) {
         json_print(json_pack("{so si sb so}", "host", json_text(url.host), "port", url.port,

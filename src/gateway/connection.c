@@ -48,12 +48,16 @@ void connection_run(void *owner) {
     }
 }
 
-void connection_start(int fd, const Destination *to) {
+Connection *connection_new(const Destination *to) {
     Connection *connection = allocate(sizeof *connection);
     *connection = (Connection){.to = *to, .next = connections, .link = &connections};
     if (connections)
         connections->link = &connection->next;
-    connections = connection;
+    return connections = connection;
+}
+
+void connection_start(int fd, const Destination *to) {
+    Connection *connection = connection_new(to);
     Verdict verdict = network_judge(gateway_policy, to->host, to->port);
     if (verdict.outcome != ALLOWED)
         report_blocked(to, verdict, NULL);

@@ -31,6 +31,8 @@ struct Connection {
     Connection *next, **link;
 };
 
+/* With no stream and no stage yet. */
+Connection *connection_new(const Destination *to);
 /* Takes the descriptor. */
 void connection_start(int fd, const Destination *to);
 /* Runs its stage until that waits. It may free the connection. */

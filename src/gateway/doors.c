@@ -49,7 +49,7 @@ static void on_knock(void *owner) {
     }
 }
 
-static int box_socket(int family) {
+int doors_box_socket(int family) {
     AUTO_MESSAGE Message reply = {0};
     bool good = message_send(init_channel, INIT_SOCKET, TEXTS(number_field((uint64_t)family))) &&
                 message_receive(init_channel, &reply);
@@ -57,10 +57,10 @@ static int box_socket(int family) {
     return message_take_fd(&reply, 0);
 }
 
-static int listen_inside(Address address, uint16_t port) {
+int doors_listen_inside(Address address, uint16_t port) {
     struct sockaddr_storage name;
     socklen_t size = address_to_socket(address, port, &name);
-    AUTO_CLOSE int fd = box_socket(name.ss_family);
+    AUTO_CLOSE int fd = doors_box_socket(name.ss_family);
     const int on = 1;
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on) == 0 &&
@@ -96,7 +96,7 @@ static bool open_door(const Destination *to) {
         close_door(*slot);
     *slot = NULL;
     TRY(loopback_is_synthetic(to->dialled) || loopback_add_address(box_routes, to->dialled));
-    AUTO_CLOSE int fd = listen_inside(to->dialled, to->port);
+    AUTO_CLOSE int fd = doors_listen_inside(to->dialled, to->port);
     Door *door = allocate(sizeof *door);
     door->to = *to;
     if (fd < 0 || !watch_start(&door->watch, fd, EPOLLIN, on_knock, door)) {

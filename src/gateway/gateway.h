@@ -12,7 +12,8 @@
 typedef struct {
     char host[HOST_SIZE];
     uint16_t port;
-    Address dialled; /* the address that it used */
+    Address dialled;   /* the address that it used */
+    const char *grant; /* why it is allowed, if no host rule says so */
 } Destination;
 
 typedef struct {

@@ -9,6 +9,7 @@
 #include "gateway/connection.h"
 #include "gateway/dial.h"
 #include "gateway/doors.h"
+#include "gateway/ports.h"
 #include "gateway/resolver.h"
 #include "gateway/responder.h"
 #include "gateway/secrets.h"
@@ -55,7 +56,7 @@ static bool serve_box(Message *sockets) {
     int fds[4];
     for (size_t i = 0; i < COUNT(fds); i++)
         fds[i] = message_take_fd(sockets, i);
-    return doors_start(fds[0], fds[1]) && responder_start(fds[2], fds[3]) &&
+    return doors_start(fds[0], fds[1]) && ports_start() && responder_start(fds[2], fds[3]) &&
            message_send(GATEWAY_CHANNEL, GATEWAY_READY, NO_FIELDS);
 }
 
@@ -66,6 +67,8 @@ static void on_message(void *unused) {
         begin_to_stop();
     } else if (message.type == GATEWAY_OPEN) {
         open_for_program(&message);
+    } else if (message.type == GATEWAY_PUBLISH) {
+        ports_publish(&message);
     } else if (message.type == GATEWAY_SECRET) {
         secrets_take(&message);
         connections_wake();

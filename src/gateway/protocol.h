@@ -13,6 +13,7 @@ typedef enum {
     GATEWAY_SOCKETS,    /* descriptors: init's socket channel, then a BoxSockets */
     GATEWAY_SECRET,     /* the SECRET_FIELD_ fields */
     GATEWAY_OPEN,       /* a token, an address and a port that a program is about to connect to */
+    GATEWAY_PUBLISH,    /* a port inside; descriptors: the host's listeners that lead to it */
     /* From the gateway. */
     GATEWAY_AUTHORITY, /* its certificate, if any host is inspected */
     GATEWAY_READY,     /* the doors that rules spell out are open */

@@ -24,7 +24,9 @@ void report_unreachable(const Destination *to, const char *reason) {
 
 void report_closed(const Destination *to, uint64_t sent, uint64_t received) {
     report(EVENT_CLOSED, to, ALLOWED,
-           (RequestReport){NULL, network_judge(gateway_policy, to->host, to->port).reason,
+           (RequestReport){NULL,
+                           to->grant ? to->grant
+                                     : network_judge(gateway_policy, to->host, to->port).reason,
                            .sent = sent, .received = received});
 }
 

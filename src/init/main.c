@@ -10,8 +10,10 @@
 #include <sys/wait.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "box/init_protocol.h"
+#include "init/open_url.h"
 
 typedef struct {
     int channel;
@@ -122,8 +124,10 @@ static void reap(Session *session, int signals) {
             finish(session, process_status(status));
 }
 
-int main(void) {
+int main(int count, char **words) {
     Session session = {.channel = INIT_CHANNEL, .terminal = -1};
+    if (count && text_among(path_name(words[0]), OPEN_URL_NAMES))
+        return open_url_ask(texts_of((const char *const *)words)) ? 0 : (error_print(), 1);
     if (getpid() != 1) {
         notice("hako-init is started by hako, as the first process of a box");
         return 125;

@@ -42,7 +42,8 @@ static bool read_mapping(const Reader *reader, const Toml *node, const char *key
 }
 
 static TomlType written_as(SettingType type, const Toml *node) {
-    if ((type == TYPE_DURATION || type == TYPE_SIZE) && node->type == TOML_INTEGER)
+    if ((type == TYPE_DURATION || type == TYPE_SIZE || type == TYPE_PORT) &&
+        node->type == TOML_INTEGER)
         return TOML_INTEGER;
     return type == TYPE_SWITCH ? TOML_BOOLEAN : type == TYPE_COUNT ? TOML_INTEGER : TOML_STRING;
 }

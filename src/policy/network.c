@@ -136,8 +136,9 @@ bool network_check(const Policy *policy) {
         Address address;
         if (text_is(rule->text, "localhost") ||
             (address_parse(rule->text, &address) && address_class(address) == ADDRESS_LOOPBACK))
-            return fail("%s: inside, %s is the box itself, which needs no rule", rule->origin,
-                        rule->text);
+            return fail("%s: inside, %s is the box itself, which needs no rule; for a port of the "
+                        "host's, use --host-port",
+                        rule->origin, rule->text);
     }
     return true;
 }

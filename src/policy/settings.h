@@ -21,6 +21,8 @@ typedef enum {
     NETWORK_ALLOW,
     NETWORK_DENY,
     NETWORK_PRIVATE,
+    NETWORK_HOST_PORTS,
+    NETWORK_PUBLISH,
     HTTP_RULES,
     GIT_RULES,
     SECRETS,
@@ -44,6 +46,10 @@ typedef enum {
     LIMITS_PROCESSES,
     BOX_NESTED,
     BOX_SSH,
+    BOX_GPU,
+    BOX_DISPLAY,
+    BOX_X11,
+    BOX_SOCKETS,
     BOX_TERMINAL_PASSTHROUGH,
     RUN_WORKSPACE,
     RUN_NO_WORKSPACE,
@@ -66,6 +72,7 @@ typedef enum {
     TYPE_GRANT,    /* text: absolute, on the host; second: where it is inside, if elsewhere */
     TYPE_GLOB,     /* text: as written; second: as an absolute pattern, if it has a base */
     TYPE_HOST,     /* text: a canonical host or "*.domain"; number: a port, PORT_WEB or PORT_ANY */
+    TYPE_PORT,     /* see policy/ports.h */
     TYPE_VARIABLE_GLOB,
     TYPE_VARIABLE,   /* text: the name; second: the value */
     TYPE_WORD,       /* text: anything; as a list it is one command, and so replaces */

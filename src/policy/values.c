@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "format/glob.h"
 #include "format/host.h"
+#include "policy/ports.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define METHODS                                                                                    \
@@ -223,6 +224,8 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
         return parse_glob(item, anchors) || fail_context("bad pattern \"%s\"", text);
     case TYPE_HOST:
         return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
+    case TYPE_PORT:
+        return port_parse((SettingId)(setting - settings), item);
     case TYPE_WORD:
         return true;
     case TYPE_REQUEST:

@@ -14,6 +14,7 @@
 #include "policy/network.h"
 #include "policy/proxy.h"
 #include "run/clients.h"
+#include "run/publish.h"
 #include "run/secrets.h"
 #include "run/summary.h"
 #include "run/traps.h"
@@ -141,12 +142,12 @@ static bool spawn(void) {
     fcntl(ours, F_SETFL, O_NONBLOCK);
     TRY(watch_start(&gateway.channel, ours, EPOLLIN, on_message, NULL));
     ours = -1;
-    gateway.pid = process_start(&(Program){
-        program, TEXTS("hako-gateway"),
-        helper_environment(PROXY_VARIABLES " " CERTIFICATE_VARIABLES
-                                           " SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
-        gateway.run->request->place.folder, (int[]){-1, -1, HELPER_STDERR, theirs}, 4,
-        .own_session = true});
+    gateway.pid = process_start(
+        &(Program){program, TEXTS("hako-gateway"),
+                   helper_environment(PROXY_VARIABLES " " CERTIFICATE_VARIABLES
+                                                      " SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS"),
+                   gateway.run->request->place.folder, (int[]){-1, -1, HELPER_STDERR, theirs}, 4,
+                   .own_session = true});
     if (gateway.pid > 0)
         gateway.state = RUNNING;
     else
@@ -202,7 +203,7 @@ static bool is_needed_first(const Policy *policy) {
     EACH (rule, grants)
         if (host_is_address(rule->text))
             return true;
-    return false;
+    return policy->of[NETWORK_HOST_PORTS].count || policy->of[NETWORK_PUBLISH].count;
 }
 
 static bool can_reach_out(const Policy *policy) {
@@ -222,7 +223,7 @@ bool network_start(const Run *run) {
     if (!run->plan.own_network)
         return true;
     if (is_needed_first(policy))
-        return start_gateway() && await_gateway(true);
+        return start_gateway() && await_gateway(true) && publish_start(run);
     if (gateway.state == RUNNING)
         return start_gateway();
     if (can_reach_out(policy))
@@ -233,7 +234,14 @@ bool network_start(const Run *run) {
                        NULL);
 }
 
+bool network_send(uint8_t type, Texts fields, const int *fds, size_t fd_count) {
+    return gateway.state == RUNNING
+               ? message_send_fds(gateway.channel.fd, type, fields, fds, fd_count)
+               : fail("the gateway has ended");
+}
+
 void network_stop(void) {
+    publish_stop();
     if (gateway.state != RUNNING)
         return;
     shutdown(gateway.channel.fd, SHUT_WR);

@@ -10,6 +10,8 @@ MUST_USE bool network_check_host(const Plan *plan);
  */
 MUST_USE bool network_prepare(Run *run);
 MUST_USE bool network_start(const Run *run);
+/* A GatewayMessage. It never waits. */
+MUST_USE bool network_send(uint8_t type, Texts fields, const int *fds, size_t fd_count);
 /* Takes the gateway's last reports, and ends it. */
 void network_stop(void);
 

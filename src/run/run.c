@@ -13,6 +13,7 @@
 #include "run/console.h"
 #include "run/limits.h"
 #include "run/network.h"
+#include "run/open_url.h"
 #include "run/secrets.h"
 #include "run/ssh.h"
 #include "run/summary.h"
@@ -132,6 +133,7 @@ static bool supervise(Run *run, uint64_t ignored) {
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run) && traps_start(run) &&
         ssh_start(&run->plan, &run->box));
+    TRY(open_url_start(&run->box));
     TRY(watch_start(&supervisor.init, run->box.channel, EPOLLIN, on_init, run));
     TRY(start_command(run, ignored) && loop_run());
     if (supervisor.failure)
@@ -158,6 +160,7 @@ bool run_plan(const Request *request, Run *run) {
     TRY(plan_begin(request, plan) && network_check_host(plan) && covers_plan(plan, &run->covers));
     TRY(secrets_plan(plan) && ssh_plan(plan));
     clients_plan(plan);
+    open_url_plan(plan);
     TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));
     plan_finish(plan);
     return true;

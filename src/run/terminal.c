@@ -117,6 +117,18 @@ void terminal_release(void) {
     terminal.raw = false;
 }
 
+/* Through the box's terminal, so that it lands between the program's writes and not inside one. */
+bool terminal_show(const char *text) {
+    AUTO_CLOSE int fd =
+        ioctl(terminal.master, TIOCGPTPEER, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    struct termios modes;
+    TRY(fd >= 0 && tcgetattr(fd, &modes) == 0);
+    bool as_line = modes.c_lflag & ICANON;
+    Bytes shown = bytes_of(as_line ? text_format("hako: %s\n", text)
+                                   : text_format("\033]9;hako: %.1000s\a", text));
+    return write(fd, shown.data, shown.size) == (ssize_t)shown.size && as_line;
+}
+
 void terminal_close(void) {
     if (!terminal.open)
         return;

@@ -15,3 +15,7 @@ void terminal_take_keys(void);
 /* Gives the keys back until the next refresh. */
 void terminal_release(void);
 void terminal_refresh(void);
+
+/* Shows printable text as a line of hako's, and is true. A program that reads single keys may own
+ * the screen: then the text goes out as a desktop notification, which not every terminal shows. */
+bool terminal_show(const char *text);

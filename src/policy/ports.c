@@ -1,0 +1,67 @@
+#include "policy/ports.h"
+
+static bool read_port(const char *text, uint64_t *out) {
+    return text_to_number(text, UINT16_MAX, out) && *out;
+}
+
+bool port_parse(SettingId id, Item *item) {
+    if (id == NETWORK_PUBLISH && text_is(item->text, "auto"))
+        return true;
+    Bytes inside = bytes_of(item->text), outside = inside;
+    uint64_t host_port, box_port;
+    ignore(take_until(&inside, ':', &outside));
+    if (!read_port(bytes_text(outside), &host_port) || !read_port(bytes_text(inside), &box_port))
+        return fail("\"%s\" is no port: write 1 to 65535, or HOST_PORT:BOX_PORT%s; only localhost "
+                    "is joined",
+                    item->text, id == NETWORK_PUBLISH ? ", or auto" : "");
+    item->number = host_port << 16 | box_port;
+    return true;
+}
+
+uint16_t port_inside(const Item *item) {
+    return (uint16_t)item->number;
+}
+
+uint16_t port_outside(const Item *item) {
+    return (uint16_t)(item->number >> 16);
+}
+
+const Item *ports_find(const Policy *policy, SettingId id, uint16_t inside) {
+    EACH (item, policy->of[id])
+        if (port_inside(item) == inside)
+            return item;
+    return NULL;
+}
+
+Verdict ports_judge(const Policy *policy, uint16_t outside) {
+    static const char *const names[] = {"localhost", "127.0.0.1", "::1"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        Verdict verdict = network_judge(policy, names[i], outside);
+        if (verdict.outcome == REFUSED_BY_RULE)
+            return verdict;
+    }
+    return (Verdict){ALLOWED, "the policy joins this port of localhost"};
+}
+
+static bool check_item(const Policy *policy, SettingId id, const Item *item) {
+    const Item *taken = ports_find(policy, NETWORK_HOST_PORTS, port_inside(item));
+    if (taken && (id == NETWORK_PUBLISH || taken->number != item->number))
+        return fail("port %u inside already leads to the host's port %u (%s)", port_inside(item),
+                    port_outside(taken), taken->origin);
+    if (policy_is(policy, NETWORK_MODE, "host") && port_inside(item) != port_outside(item))
+        return fail("on the host's own network a port cannot get another number");
+    return true;
+}
+
+bool ports_check(const Policy *policy, Texts *warnings) {
+    for (SettingId id = NETWORK_HOST_PORTS; id <= NETWORK_PUBLISH; id++)
+        EACH (item, policy->of[id]) {
+            if (!check_item(policy, id, item))
+                return fail_context("%s: %s", item->origin, item->text);
+            Verdict verdict = ports_judge(policy, port_outside(item));
+            if (verdict.outcome != ALLOWED)
+                PUSH(warnings, text_format("port %s (%s) stays closed: %s", item->text,
+                                           item->origin, verdict.reason));
+        }
+    return true;
+}

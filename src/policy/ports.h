@@ -1,0 +1,17 @@
+/* Ports that join the box's localhost and the host's: network.host_ports and network.publish. */
+#pragma once
+
+#include "policy/network.h"
+
+/* Reads PORT or HOST_PORT:BOX_PORT; for network.publish also "auto". */
+MUST_USE bool port_parse(SettingId id, Item *item);
+/* Both are 0 for "auto". */
+uint16_t port_inside(const Item *item);
+uint16_t port_outside(const Item *item);
+/* The item of the setting that has this port inside, or NULL. */
+const Item *ports_find(const Policy *policy, SettingId id, uint16_t inside);
+
+/* The mode "off" and a deny rule for localhost beat these settings too. */
+Verdict ports_judge(const Policy *policy, uint16_t outside);
+/* Refuses ports that contradict each other, and warns of those that stay closed. */
+MUST_USE bool ports_check(const Policy *policy, Texts *warnings);
