@@ -90,6 +90,14 @@ static uint64_t lifetime_of(const Item *secret, const char *value) {
     return (uint64_t)(left > 2L * EARLY_MS ? left - EARLY_MS : left / 2 + 1);
 }
 
+static const char *replaced(const char *text, const char *old, const char *new) {
+    AUTO_BUFFER Buffer out = {0};
+    for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
+        buffer_format(&out, "%.*s%s", (int)(found - text), text, new);
+    buffer_add_text(&out, text);
+    return buffer_text(&out);
+}
+
 static bool fetch(Plan *plan, const Item *item) {
     const char *value = read_source(plan, item, true),
                *placeholder = value ? placeholder_like(value) : NULL;
@@ -97,12 +105,10 @@ static bool fetch(Plan *plan, const Item *item) {
     PUSH(&secrets, (Secret){item, placeholder, duplicate(value), lifetime_of(item, value)});
     /* Also wherever else the environment would have brought the value in. */
     EACH (variable, plan->variables) {
-        const char *found = strlen(value) >= 8 ? strstr(variable->value, value) : NULL;
         if (text_is(variable->name, item->text) || text_is(variable->name, variable_of(item)))
             variable->value = placeholder;
-        else if (found)
-            variable->value = text_format("%.*s%s%s", (int)(found - variable->value),
-                                          variable->value, placeholder, found + strlen(value));
+        else if (strlen(value) >= 8)
+            variable->value = replaced(variable->value, value, placeholder);
     }
     return true;
 }
