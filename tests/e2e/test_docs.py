@@ -19,7 +19,8 @@ def test_the_settings_table_is_the_programs(user):
 def test_the_policy_examples_are_accepted(user):
     user.mkdir("~/notes")
     user.mkdir("~/shared-lib")
-    examples = re.findall(r"```toml\n(.*?)```", README.read_text() + POLICY.read_text(), re.S)
+    text = "".join(page.read_text() for page in [README, POLICY, POLICY.with_name("requests.md")])
+    examples = re.findall(r"```toml\n(.*?)```", text, re.S)
     assert examples
     for example in examples:
         user.write("~/.config/hako/policy.toml", example)
