@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from world import layout
+
 SITE = "https://example.com"
 HOST = '[[http]]\nhost = "example.com"\n'
 ANY = HOST + 'allow = ["* /**"]\n'
@@ -137,6 +139,31 @@ def test_max_upload_counts_streams_and_heads(user, site, send):
     assert sum(len(each.body) for each in site.requests) <= 1024
 
 
+def test_max_upload_counts_a_websockets_frames(world, user):
+    received = []
+
+    def serve(peer):
+        reader = peer.makefile("rb")
+        while reader.readline().strip():
+            pass
+        peer.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+        while frame := reader.read(100):
+            received.append(frame)
+            peer.sendall(b"\x8a\0")
+
+    world.server("example.com", 80, serve)
+    script = r"""if True:
+        import socket
+        peer = socket.create_connection(("example.com", 80))
+        peer.sendall(b"GET / HTTP/1.1\r\nHost: example.com\r\nUpgrade: websocket\r\n"
+                     b"Connection: Upgrade\r\n\r\n")
+        for _ in range(20):
+            assert peer.recv(999)
+            peer.sendall(b"\x82\xde" + bytes(98))"""
+    result = user.hako(*policy(user, ANY + 'max_upload = "1K"'), layout.PYTHON, "-c", script)
+    assert len(received) == 10 and "the budget max_upload" in result.err
+
+
 def test_layers_add_up_and_the_lowest_budget_holds(user, site, send):
     user.write("~/.config/hako/policy.toml", HOST + 'allow = ["GET /a"]\nmax_requests = 2')
     flags = policy(user, '[[http]]\nhost = "EXAMPLE.com"\nallow = ["GET /b"]\nmax_requests = 9')
@@ -184,6 +211,9 @@ GIT = '[[git]]\nrepo = "example.com/a/b"\n'
     (GIT + 'push = ["a, b"]', "is no ref"),
     (GIT + 'push = ["agent/"]', "is no ref"),
     ('[secret.KEY]\nenv = "A"\nfile = "b"', "one source"),
+    ('[secret.KEY]\nenv = "A*"', "one variable"),
+    ('[secret.KEY]\ncommand = "gh auth token"', "a list of words"),
+    (HOST, "does nothing"),
     ('[secret."a b"]\nhosts = ["example.com"]', "variable's name"),
 ])
 def test_mistakes_are_named(user, text, message):

@@ -44,6 +44,9 @@ def test_git_fetches_from_an_sshd(world, user, key):
                     "--ssh", *allow).ok() == "known_hosts\n"
     user.sh("git rev-parse fetched").ok()
     assert user.path("~/.ssh/known_hosts").read_text() == known
+    user.sh(f"ssh-add -D && ssh-add -h example.com ~/.ssh/id && {fetch}").ok()
+    assert "Permission denied" in user.box(f"GIT_SSH_COMMAND='ssh -o BatchMode=yes' {fetch}",
+                                           "--ssh", *allow).err
 
 
 def test_only_listing_and_signing_pass(user, key):
