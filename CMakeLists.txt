@@ -69,7 +69,8 @@ hako_layer(box hako_policy)
 hako_layer(init hako_base)
 hako_layer(workspace hako_box)
 hako_layer(gateway hako_box PkgConfig::WEB)
-hako_layer(run hako_workspace)
+hako_layer(agent hako_workspace)
+hako_layer(run hako_agent)
 hako_layer(cli hako_run)
 
 # The build folder has the layout of an installation, since hako finds its parts by relative path.

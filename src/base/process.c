@@ -54,7 +54,7 @@ static void become(const Program *program, pid_t parent) {
     for (int i = 0; i < program->fd_count && i < KEPT_MAX; i++)
         fds[i] = program->fds[i] < 0 ? null : program->fds[i];
     signals_reset(0);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+    if (prctl(PR_SET_PDEATHSIG, program->outlives ? 0 : SIGKILL) == 0 && getppid() == parent &&
         (!program->own_session || setsid() >= 0) &&
         (!program->folder || chdir(program->folder) == 0) && keep_only_fds(fds, program->fd_count))
         execve(program->program, (char **)program->words.at,

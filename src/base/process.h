@@ -27,6 +27,7 @@ typedef struct {
     const int *fds;     /* as for keep_only_fds; -1 is /dev/null */
     int fd_count;
     bool own_session; /* out of reach of the terminal's signals */
+    bool outlives;    /* it goes on after hako has ended */
 } Program;
 
 /* The child ends when the calling thread does. Negative if the program could not be run. */

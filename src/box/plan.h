@@ -46,6 +46,8 @@ typedef struct {
     const char *folder; /* where the command starts */
     bool own_network;
     bool nested;
+    bool traps_writing;  /* and of each that changes one by its path, while guards are still missing
+                          */
     bool traps_creating; /* the supervisor hears of each call that can create a file */
     int landlock_abi;    /* 0 if the kernel has none */
     Texts warnings;      /* shown by every run */

@@ -376,7 +376,26 @@ static const CreatingCall creating_calls[] = {
 #endif
 };
 
+ACTION(trap_openat_to_write, LOAD_ARGUMENT(2), SKIP_IF_ANY(O_CREAT | O_ACCMODE | O_TRUNC, 1), ALLOW,
+       RETURN(SECCOMP_RET_USER_NOTIF));
+#ifdef __x86_64__
+ACTION(trap_open_to_write, LOAD_ARGUMENT(1), SKIP_IF_ANY(O_CREAT | O_ACCMODE | O_TRUNC, 1), ALLOW,
+       RETURN(SECCOMP_RET_USER_NOTIF));
+#endif
+
+static const CreatingCall changing_calls[] = {
+    {SYS_truncate, {-1, 0}},
+    {SYS_fchmodat, {0, 1}},
+    {FCHMODAT2, {0, 1}},
+#ifdef __x86_64__
+    {SYS_chmod, {-1, 0}},
+#endif
+};
+
 const CreatingCall *seccomp_creating_call(long number) {
+    for (size_t i = 0; i < COUNT(changing_calls); i++)
+        if (changing_calls[i].number == number)
+            return &changing_calls[i];
     for (size_t i = 0; i < COUNT(creating_calls); i++)
         if (creating_calls[i].number == number)
             return &creating_calls[i];
@@ -390,9 +409,11 @@ static void add_traps(Filter *filter, const Plan *plan) {
         return;
     for (size_t i = 0; i < COUNT(creating_calls); i++)
         filter->of[creating_calls[i].number] = &trap;
-    filter->of[SYS_openat] = &trap_openat;
+    for (size_t i = 0; i < COUNT(changing_calls) && plan->traps_writing; i++)
+        filter->of[changing_calls[i].number] = &trap;
+    filter->of[SYS_openat] = plan->traps_writing ? &trap_openat_to_write : &trap_openat;
 #ifdef __x86_64__
-    filter->of[SYS_open] = &trap_open;
+    filter->of[SYS_open] = plan->traps_writing ? &trap_open_to_write : &trap_open;
 #endif
 }
 

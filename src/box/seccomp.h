@@ -19,5 +19,5 @@ typedef struct {
     PathArguments from;
 } CreatingCall;
 
-/* NULL unless the call can give a file a new name. */
+/* NULL unless the call can give a file a new name, or change one by its path. */
 const CreatingCall *seccomp_creating_call(long number);

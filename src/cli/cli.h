@@ -6,8 +6,8 @@
 
 /* Each gets the words after its name. False is reported by main, with status 125. */
 typedef bool Subcommand(Texts words, int *status);
-MUST_USE Subcommand cli_run, cli_run_short, cli_explain, cli_doctor, cli_init, cli_trust, cli_help,
-    cli_version;
+MUST_USE Subcommand cli_run, cli_run_short, cli_login, cli_profile, cli_explain, cli_doctor,
+    cli_init, cli_trust, cli_help, cli_version;
 MUST_USE Subcommand cli_diff, cli_apply, cli_discard;
 MUST_USE Subcommand cli_undo, cli_gc;
 
@@ -26,6 +26,11 @@ MUST_USE bool cli_request(Texts words, const Option *options, Request *out);
 MUST_USE bool cli_place(Texts words, const Option *options, Place *place, Texts *operands);
 /* True if the user says yes, or gave --yes. Without a terminal, that is needed. */
 MUST_USE bool cli_confirm(const char *question, bool yes);
+
+/* Offers hako init's proposal: once for a repository, on a terminal, and if there is no policy file
+ * and something to propose. True if it wrote one, so the layers must be read again. False is no
+ * error: it reports its own. */
+bool init_offer(const Place *place);
 
 /* A line on stdout, escaped for a terminal. */
 void cli_print(const char *format, ...) PRINTF_LIKE(1);

@@ -139,6 +139,7 @@ static void print_words(const Plan *plan) {
                             request->trust == TRUST_CHANGED ? " since it changed" : ""));
         print_items(&request->untrusted, "");
     }
+    print_list("Profile", request->notices);
     print_list("Notes", plan->notes);
     print_list("Warnings", plan->warnings);
 }

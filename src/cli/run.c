@@ -15,7 +15,7 @@ static bool check_trust(const Request *request) {
     if (request->trust == TRUST_NO_FILE && request->place.workspace &&
         trust_copy(&request->place).size)
         notice("the " PROJECT_POLICY " that you trusted is gone, and its rules with it (hako trust "
-                                     "--revoke ends this notice)");
+               "--revoke ends this notice)");
     if (request->trust == TRUST_CHANGED || withheld.count) {
         notice(PROJECT_POLICY " %s, so it only tightens the box%s",
                request->trust == TRUST_CHANGED ? "has changed since you trusted it"
@@ -28,20 +28,27 @@ static bool check_trust(const Request *request) {
 
 static Request asked;
 
+static bool start(Texts words, int *status) {
+    bool agent = asked.policy.of[AGENT_DESCRIPTION].count;
+    if (agent && asked.place.workspace && init_offer(&asked.place))
+        TRY(cli_request(words, NULL, &asked));
+    return check_trust(&asked) && run_command(&asked, status);
+}
+
 bool cli_run(Texts words, int *status) {
-    return cli_request(words, NULL, &asked) && check_trust(&asked) && run_command(&asked, status);
+    return cli_request(words, NULL, &asked) && start(words, status);
 }
 
 /* Without `run` or `--`, a reserved word after the options is a slip, and not a program's name. */
 bool cli_run_short(Texts words, int *status) {
     TRY(cli_request(words, NULL, &asked));
     const char *name = asked.command.at[0];
-    size_t before = words.count - asked.command.count;
+    size_t before = asked.words_before;
     for (const Command *command = commands; command->name; command++)
         if (text_is(name, command->name) && before && before < words.count &&
             !text_is(words.at[before - 1], "--"))
             return fail(
                 "\"%s\" is one of hako's own words: write hako %s OPTIONS, or hako OPTIONS -- %s",
                 name, name, name);
-    return check_trust(&asked) && run_command(&asked, status);
+    return start(words, status);
 }

@@ -28,6 +28,16 @@ static bool add_extension(X509 *certificate, int kind, const char *value) {
     return added;
 }
 
+/* X509_set_pubkey would first set up the library's encoders and decoders, which takes a sixth of
+ * the time for which a run waits for its authority. */
+static bool set_authority_key(X509 *certificate) {
+    unsigned char *point = NULL;
+    size_t size = EVP_PKEY_get1_encoded_public_key(authority_key, &point);
+    return size && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                          OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                          OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)size);
+}
+
 /* Strict checkers want both key identifiers and a key usage. With no `host`, it is the authority's.
  */
 static bool fill(X509 *certificate, const char *host) {
@@ -42,7 +52,7 @@ static bool fill(X509 *certificate, const char *host) {
     TRY(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
                                    (const unsigned char *)name, -1, -1, 0));
     TRY(X509_set_issuer_name(certificate, X509_get_subject_name(host ? authority : certificate)));
-    TRY(X509_set_pubkey(certificate, host ? server_key : authority_key) &&
+    TRY((host ? X509_set_pubkey(certificate, server_key) : set_authority_key(certificate)) &&
         add_extension(certificate, NID_subject_key_identifier, "hash"));
     TRY(add_extension(certificate, NID_authority_key_identifier, "keyid:always"));
     TRY(add_extension(certificate, NID_basic_constraints,

@@ -10,6 +10,8 @@
     "x-http-method-override x-http-method x-method-override x-original-url x-rewrite-url "         \
     "x-forwarded-host x-host forwarded"
 
+enum { TOKEN_REQUEST_MAX = 12000 };
+
 static ExchangeState answer(Exchange *exchange, unsigned status, const char *text) {
     exchange->status = status;
     exchange->answer_type = "text/plain; charset=utf-8";
@@ -116,9 +118,11 @@ static ExchangeState inspect(Exchange *exchange, HttpHead *head, uint64_t length
         verdict.reason = text_format("%s, and nobody is asked", verdict.reason);
     if (verdict.outcome != ALLOWED)
         return exchange_refuse(exchange, 403, verdict.reason);
+    if (secret_refreshed_at(gateway_policy, &request))
+        exchange->check = BODY_TOKEN;
     if (exchange->check != BODY_FREE && http_get(head->fields, "content-encoding"))
         return exchange_refuse(exchange, 403,
-                               "its body is compressed, so the git rules cannot read it");
+                               "its body is compressed, so the rules cannot read it");
     if (exchange->connection->server.tls && !secrets_are_fresh(&request, head->fields))
         return exchange->state = EXCHANGE_WAITS;
     Cost cost = {1, length, strlen(head->method) + strlen(head->target) + size_of(head->fields)};
@@ -162,6 +166,24 @@ static ExchangeState spend(Exchange *exchange, uint64_t bytes) {
     return exchange->state;
 }
 
+/* It never goes to the server from here: the reply would hold real tokens. */
+static ExchangeState ask_for_token(Exchange *exchange, const WebRequest *request, bool last) {
+    const Question *question = &exchange->question;
+    if (exchange->held.size > TOKEN_REQUEST_MAX)
+        return exchange_refuse(exchange, 403, "it is too large for a token request");
+    if (!last || !question_ask(&exchange->question, GATEWAY_TOKEN,
+                               TEXTS(secret_refreshed_at(gateway_policy, request)->text,
+                                     buffer_text(&exchange->held))))
+        return EXCHANGE_HOLDS;
+    if (question->status == 403 || !question->text)
+        return exchange_refuse(exchange, 403,
+                               question->text ? question->text : "the supervisor is gone");
+    answer(exchange, question->status, question->text);
+    if (question->status == 200)
+        exchange->answer_type = "application/json";
+    return EXCHANGE_ANSWERED;
+}
+
 ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
     if (exchange->answer_type) { /* a refused push is still read to its end */
         *data = bytes_of("");
@@ -174,7 +196,8 @@ ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
     if (exchange->state == EXCHANGE_HOLDS && read_request(exchange, &request)) {
         buffer_add(&exchange->held, *data);
         *data = buffer_bytes(&exchange->held);
-        exchange->state = git_judge_body(exchange, &request, last);
+        exchange->state = (exchange->check == BODY_TOKEN ? ask_for_token : git_judge_body)(
+            exchange, &request, last);
     }
     if (exchange->state != EXCHANGE_PASSES)
         *data = bytes_of("");
@@ -219,6 +242,7 @@ void exchange_end(Exchange *exchange) {
                      exchange->secrets_used};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
+    question_drop(&exchange->question);
     buffer_free(&exchange->held);
     buffer_free(&exchange->answer);
     scrubber_free(&exchange->scrubber);

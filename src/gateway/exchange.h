@@ -4,6 +4,7 @@
 #include "format/http.h"
 #include "gateway/budget.h"
 #include "gateway/connection.h"
+#include "gateway/questions.h"
 #include "gateway/scrub.h"
 #include "policy/requests.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     char *rule, *secrets_used;
     BodyCheck check;
     Buffer held; /* the body, while it holds */
+    Question question;
     Cost spent;
     uint64_t sent, received;
     Scrubber scrubber;
@@ -33,7 +35,8 @@ typedef struct {
 
 /* Judges the request, and edits it for the server. `length` is the body's, or 0 if not known. */
 ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length);
-/* Takes a piece of the request's body, and gives in its place what may go on. */
+/* Takes a piece of the request's body, and gives in its place what may go on. If it still holds
+ * after the last, give it an empty last piece each time the connection is run. */
 ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last);
 /* The request's trailers may not bring what its head could not. */
 ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers);

@@ -225,6 +225,10 @@ static Step relay_request(Connection *connection) {
         return stream_has_room(client) ? read_request_head(connection) : STEP_WAIT;
     if (relay->request.progress == IN_BODY)
         return relay_body(connection, &relay->request, client, &connection->server);
+    if (relay->exchange.state == EXCHANGE_HOLDS)
+        return exchange_send(&relay->exchange, &(Bytes){0}, true) == EXCHANGE_HOLDS
+                   ? STEP_WAIT
+                   : answer_itself(connection);
     return client->ended && !client->in.size && stream_finish(&connection->server) ? STEP_AGAIN
                                                                                    : STEP_WAIT;
 }

@@ -109,6 +109,10 @@ static bool tend_pairs(Relay *relay) {
         if (from[SERVER].id && !from[SERVER].closed && relay->sides[SERVER].stream->ended)
             pair_close_flow(&relay->sides[SERVER], pair, NGHTTP2_INTERNAL_ERROR);
         if (!from[CLIENT].closed || (from[SERVER].id && !from[SERVER].closed)) {
+            if (pair->exchange.state == EXCHANGE_HOLDS && pair->exchange.question.answered) {
+                pair_take_request_data(relay, pair, bytes_of(""));
+                moved = true;
+            }
             if (!pair->judged && from[CLIENT].has_head)
                 PUSH(&waiting, pair);
             link = &pair->next;

@@ -10,6 +10,8 @@
 #include "gateway/dial.h"
 #include "gateway/doors.h"
 #include "gateway/ports.h"
+#include "gateway/post.h"
+#include "gateway/questions.h"
 #include "gateway/resolver.h"
 #include "gateway/responder.h"
 #include "gateway/secrets.h"
@@ -72,6 +74,9 @@ static void on_message(void *unused) {
     } else if (message.type == GATEWAY_SECRET) {
         secrets_take(&message);
         connections_wake();
+    } else if (message.type == GATEWAY_ANSWER) {
+        questions_take_answer(&message);
+        connections_wake();
     } else if (message.type == GATEWAY_SOCKETS && !serve_box(&message)) {
         give_up();
     }
@@ -106,8 +111,8 @@ static bool serve(void) {
     return true;
 }
 
-int main(void) {
-    if (!serve())
+int main(int count, char **words) {
+    if (!(count == 2 && text_is(words[1], "post") ? post_serve() : serve()))
         give_up();
     _exit(0); /* a thread may still be in a lookup */
 }

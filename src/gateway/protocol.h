@@ -12,12 +12,17 @@ typedef enum {
     GATEWAY_POLICY = 1, /* policy_pack; the first message */
     GATEWAY_SOCKETS,    /* descriptors: init's socket channel, then a BoxSockets */
     GATEWAY_SECRET,     /* the SECRET_FIELD_ fields */
-    GATEWAY_OPEN,       /* a token, an address and a port that a program is about to connect to */
-    GATEWAY_PUBLISH,    /* a port inside; descriptors: the host's listeners that lead to it */
+    GATEWAY_ANSWER,     /* a question's number, a status as in HTTP, and a text */
+    GATEWAY_POST,    /* to `hako-gateway post`: URL, type, body, milliseconds; back: status, body */
+    GATEWAY_OPEN,    /* a token, an address and a port that a program is about to connect to */
+    GATEWAY_PUBLISH, /* a port inside; descriptors: the host's listeners that lead to it */
     /* From the gateway. */
     GATEWAY_AUTHORITY, /* its certificate, if any host is inspected */
     GATEWAY_READY,     /* the doors that rules spell out are open */
-    GATEWAY_EXPIRED,   /* the name of a secret, whose requests wait until it is sent again */
+    GATEWAY_EXPIRED,   /* the name of a secret, whose requests wait until it is sent again, and 1
+                          after a 401 */
+    GATEWAY_TOKEN,     /* a question: the name of a login, and the body of a request to its token
+                          endpoint */
     GATEWAY_FAILED,    /* the message */
     GATEWAY_OPENED, /* the token (or 0), "ADDRESS:PORT", and 1 if it is listened on, or 0 if not */
     GATEWAY_EVENT,  /* the EVENT_ fields */

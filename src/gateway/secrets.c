@@ -172,7 +172,9 @@ bool secrets_are_fresh(const WebRequest *request, HttpFields fields) {
                 !use_in(secret, request, field))
                 continue;
             if (!value->asked)
-                value->asked = message_send(GATEWAY_CHANNEL, GATEWAY_EXPIRED, TEXTS(secret->text));
+                value->asked = message_send(
+                    GATEWAY_CHANNEL, GATEWAY_EXPIRED,
+                    TEXTS(secret->text, number_field(value->expires == value->refused)));
             fresh = false;
         }
     }

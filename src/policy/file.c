@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/path.h"
 
 enum { LIST_MAX = 1000 };
 
@@ -83,10 +84,16 @@ static bool read_record(const Reader *reader, SettingId id, const Toml *node, Po
                         place);
         if (!value_add(NEW(Policy), ENV_SET, item.text, "", place, reader->anchors))
             return fail_context("%s", place);
+    } else if (id == SEEDS) {
+        if (!(item.text = policy_text(record, SEED_PATH)) ||
+            !path_below(path_clean(item.text), reader->anchors.home))
+            return fail("%s: each [[seed]] needs a path in the home", place);
     } else {
         SettingId subject = id == HTTP_RULES ? HTTP_HOST : GIT_REPO;
         if (!record->of[subject].count)
             return fail("%s: each [[%s]] needs %s", place, key, settings[subject].key);
+        if (id == HTTP_RULES && node->members.count == 1)
+            return fail("%s: this [[http]] does nothing: add allow, ask, deny or a budget", place);
         item.text = value_text(subject, record->of[subject].at);
     }
     PUSH(&layer->of[id], item);
@@ -102,6 +109,9 @@ static bool read_setting(const Reader *reader, SettingId id, const Toml *node, P
                           : TOML_ARRAY;
     if (setting->type == TYPE_TABLE && node->type == TOML_TABLE)
         return fail("%s: write [[%s]], with two brackets", where(reader, node), setting->key);
+    if (setting->type == TYPE_WORD && node->type == TOML_STRING)
+        return fail("%s: %s is a list of words, as [\"gh\", \"auth\", \"token\"]",
+                    where(reader, node), setting->key);
     if (!expect(reader, node, holder, setting->key))
         return holder == TOML_ARRAY && node->type == TOML_STRING &&
                fail_mend("write: %s = [%s]", bytes_text(node->key), toml_inline(node));
@@ -179,4 +189,8 @@ bool policy_parse(Bytes content, const char *name, Anchors anchors, Policy *laye
     Reader reader = {name, anchors, profiles};
     const Toml *root = toml_parse(content, name);
     return root && expect(&reader, root, TOML_TABLE, name) && read_table(&reader, "", root, layer);
+}
+
+bool policy_read(const Toml *table, const char *name, Anchors anchors, Policy *layer) {
+    return read_table(&(Reader){name, anchors, NULL}, "", table, layer);
 }

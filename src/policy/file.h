@@ -13,3 +13,5 @@ typedef LIST(ProfileTable) ProfileTables;
 /* [profile.NAME] tables are added to `profiles`, or refused if that is NULL. */
 MUST_USE bool policy_parse(Bytes content, const char *name, Anchors anchors, Policy *layer,
                            ProfileTables *profiles);
+/* The same for a table that has been parsed already. */
+MUST_USE bool policy_read(const Toml *table, const char *name, Anchors anchors, Policy *layer);

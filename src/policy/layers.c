@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "format/glob.h"
 #include "policy/file.h"
+#include "policy/profiles.h"
 
 static Anchors file_anchors(const Request *request) {
     return (Anchors){request->place.home, request->place.workspace};
@@ -19,23 +21,60 @@ static bool read_layer(Request *request, const char *path, ProfileTables *profil
     return true;
 }
 
+static bool add_profile(Request *request, const char *name) {
+    Profile profile;
+    Policy layer = {0};
+    TRY(profiles_read(&request->place, name, &profile));
+    if (!profile.text)
+        return true;
+    TRY(profiles_parse(&request->place, &profile, &layer));
+    if (profile.origin[0] == '/')
+        PUSH(&request->files, profile.origin);
+    request->profile = name;
+    policy_add(&request->policy, &layer);
+    return true;
+}
+
 static bool add_user_layers(Request *request, const Policy *flags) {
-    const char *path = path_join(request->place.config, "policy.toml");
+    const char *path = path_join(request->place.config, "policy.toml"),
+               *asked = policy_text(flags, RUN_PROFILE);
+    const char *name = asked ? asked : profiles_name_for(&request->place, request->command.at[0]);
+    bool wanted = !text_is(name, "none");
     ProfileTables tables = {0};
     struct stat info;
+    TRY(!wanted || add_profile(request, name));
     if (lstat(path, &info) == 0 || (errno != ENOENT && errno != ENOTDIR))
         TRY(read_layer(request, path, &tables));
-
-    const char *asked = policy_text(flags, RUN_PROFILE);
-    if (text_is(asked, "none"))
-        return true;
     EACH (table, tables)
-        if (text_is(table->name, asked ? asked : path_name(request->command.at[0]))) {
-            request->profile = table->name;
+        if (wanted && text_is(table->name, name)) {
+            request->profile = name;
             policy_add(&request->policy, &table->layer);
         }
-    return !asked || request->profile ||
-           fail("there is no profile \"%s\": add a [profile.%s] table to %s", asked, asked, path);
+    return !asked || !wanted || request->profile ||
+           fail("there is no profile \"%s\": see hako profile list, or add a [profile.%s] table to "
+                "%s",
+                asked, asked, path);
+}
+
+static bool share_agent_state(Request *request) {
+    Policy *policy = &request->policy;
+    const char *origin = policy_origin(policy, BOX_AGENT_STATE);
+    if (!policy->of[AGENT_STATE].count)
+        return fail(
+            "%s: this command has no profile that names a state folder; share one with --rw",
+            origin);
+    EACH (folder, policy->of[AGENT_STATE]) {
+        const char *host = profiles_host_path(request, folder->text),
+                   *real = path_resolve(host, NULL);
+        if (!real)
+            continue;
+        TRY(value_add(policy, FILES_WRITE, host, text_is(host, folder->text) ? NULL : folder->text,
+                      origin, (Anchors){0}));
+        EACH (entry, policy->of[AGENT_GUARD])
+            TRY(value_add(policy, FILES_GUARD, glob_quote(path_join(real, entry->text)), NULL,
+                          origin, (Anchors){0}));
+    }
+    return true;
 }
 
 static bool add_project_layer(Request *request) {
@@ -85,5 +124,7 @@ bool layers_load(Request *request, const Policy *flags) {
     EACH (file, flags->of[RUN_POLICY])
         TRY(read_layer(request, file->text, NULL));
     policy_add(&request->policy, flags);
+    TRY(!policy_number(&request->policy, BOX_AGENT_STATE) || share_agent_state(request));
+    TRY(profiles_settle_secrets(request) && profiles_settle_sandbox(request));
     return true;
 }

@@ -12,6 +12,9 @@ typedef struct {
     Texts files;         /* the policy files that were read */
     Trust trust;         /* of the workspace's file */
     Policy untrusted;    /* what that file asks for and does not get */
+    size_t words_before; /* on the command line, before the command */
+    bool logging_in;     /* it is hako login's */
+    Texts notices;       /* for the start of the run */
 } Request;
 
 /* `request` comes with its place (up to the workspace) and its command, which may be empty. */

@@ -12,7 +12,7 @@ static const char known_prefixes[] = "sk-ant-api03- sk-ant-oat01- sk-ant-ort01- 
                                      "github_pat_ ghp_ gho_ ghu_ ghs_ ghr_ glpat- npm_ pypi- hf_ "
                                      "gsk_ xai- xoxb- xoxp- AIza ya29. 1// eyJ key_";
 
-static size_t prefix_size(const char *value) {
+size_t placeholder_prefix_size(const char *value) {
     Texts prefixes = text_split(known_prefixes, ' ');
     EACH (prefix, prefixes)
         if (text_after(value, *prefix))
@@ -21,7 +21,7 @@ static size_t prefix_size(const char *value) {
 }
 
 const char *placeholder_like(const char *value) {
-    size_t kept = prefix_size(value), random_count = 0;
+    size_t kept = placeholder_prefix_size(value), random_count = 0;
     bool hex = !value[kept + strspn(value + kept, "0123456789abcdef-")];
     AUTO_BUFFER Buffer out = {0};
     buffer_add(&out, bytes_at(value, kept));

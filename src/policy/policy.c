@@ -56,7 +56,8 @@ static void add_named_table(Items *tables, const Item *added) {
         Policy *merged = NEW(Policy);
         policy_add(merged, table->record);
         for (SettingId id = SECRET_ENV; id <= SECRET_COMMAND && has_source(added->record); id++)
-            merged->of[id].count = 0;
+            merged->of[id].count = merged->of[SECRET_OPTIONAL].count =
+                merged->of[SECRET_FIELD].count = 0;
         policy_add(merged, added->record);
         *table = (Item){added->text, NULL, table->number | added->number, added->origin, merged};
         return;

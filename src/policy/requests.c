@@ -194,3 +194,14 @@ Verdict requests_judge_push(const Policy *policy, const WebRequest *request, con
     return (Verdict){REFUSED_BY_RULE,
                      text_format("the push rules allow only %s", text_join(allowed, ", "))};
 }
+
+const Item *secret_refreshed_at(const Policy *policy, const WebRequest *request) {
+    EACH (secret, policy->of[SECRETS]) {
+        const char *endpoint = policy_text(secret->record, SECRET_TOKEN_URL);
+        Url url;
+        if (endpoint && url_parse(endpoint, &url) && text_is(url.host, request->host) &&
+            text_is(text_lower(url.target + 1), request->path.widest))
+            return secret;
+    }
+    return NULL;
+}

@@ -12,7 +12,7 @@ typedef struct {
 } WebRequest;
 
 /* What an allowed request still has to show in its body. */
-typedef enum { BODY_FREE, BODY_PUSH, BODY_LFS_BATCH } BodyCheck;
+typedef enum { BODY_FREE, BODY_PUSH, BODY_LFS_BATCH, BODY_TOKEN } BodyCheck;
 
 /* Whether the gateway reads this host's requests. */
 bool requests_inspected(const Policy *policy, const char *host);
@@ -30,3 +30,5 @@ Verdict requests_judge_push(const Policy *policy, const WebRequest *request, con
 
 bool secret_is_for_host(const Item *secret, const char *host, uint16_t port);
 bool secret_is_for_request(const Item *secret, const WebRequest *request);
+/* The login whose token endpoint this is, in any reading of the path; or NULL. */
+const Item *secret_refreshed_at(const Policy *policy, const WebRequest *request);

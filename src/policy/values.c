@@ -8,6 +8,8 @@
 #include "base/path.h"
 #include "format/glob.h"
 #include "format/host.h"
+#include "format/json.h"
+#include "policy/groups.h"
 #include "policy/ports.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -223,11 +225,20 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
     case TYPE_GLOB:
         return parse_glob(item, anchors) || fail_context("bad pattern \"%s\"", text);
     case TYPE_HOST:
+        if (text[0] == '@')
+            return setting == &settings[NETWORK_ALLOW]
+                       ? group_check(text)
+                       : fail("a group such as %s belongs in --allow or network.allow", text);
         return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
     case TYPE_PORT:
         return port_parse((SettingId)(setting - settings), item);
+    case TYPE_TEXT:
     case TYPE_WORD:
         return true;
+    case TYPE_JSON: {
+        AUTO_JSON json_t *object = json_loads(text, 0, NULL);
+        return json_is_object(object) || fail("it is no JSON object");
+    }
     case TYPE_REQUEST:
         return parse_request(item);
     case TYPE_REPOSITORY:
@@ -238,6 +249,8 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
     case TYPE_NAMED_TABLE:
         return parse_secret_flag(item, anchors);
     case TYPE_VARIABLE_GLOB:
+        if (setting == &settings[SECRET_ENV] && !is_made_of(text, WORD_CHARACTERS))
+            return fail("write the name of one variable: letters, digits and '_'");
         return is_made_of(text, WORD_CHARACTERS "*") ||
                fail("a variable's name has only letters, digits, '_' and the wildcard '*'");
     case TYPE_VARIABLE:
@@ -261,7 +274,7 @@ static const char *table_text(SettingId id, const Item *table) {
         Texts values = {0};
         EACH (item, table->record->of[field])
             PUSH(&values, value_text(field, item));
-        if (values.count && field != HTTP_HOST && field != GIT_REPO)
+        if (values.count && field != HTTP_HOST && field != GIT_REPO && field != SEED_PATH)
             PUSH(&parts,
                  text_format("%s %s", settings[field].key + strlen(settings[id].key) + 1,
                              text_join(values, settings[field].type == TYPE_WORD ? " " : ", ")));

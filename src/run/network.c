@@ -1,5 +1,6 @@
 #include "run/network.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "policy/proxy.h"
 #include "run/clients.h"
 #include "run/publish.h"
+#include "run/registries.h"
 #include "run/secrets.h"
 #include "run/summary.h"
 #include "run/traps.h"
@@ -59,6 +61,9 @@ static void take_event(const Message *event) {
     uint16_t port = (uint16_t)message_number(event, EVENT_PORT);
     const char *rule = text_shell_word(authority_text(host, port == 80 || port == 443 ? 0 : port));
     Outcome outcome = (Outcome)message_number(event, EVENT_OUTCOME);
+    EACH (optional, gateway.run->request->policy.of[NETWORK_QUIET])
+        if (outcome == REFUSED_UNNAMED && network_name_matches(optional, host))
+            return;
     const Target *target = map_get(&gateway.targets, message_text(event, EVENT_DIALLED));
     summary_add((Trouble){
         .blocked = kind == EVENT_BLOCKED,
@@ -88,8 +93,8 @@ static bool take_message(void) {
     } else if (message.type == GATEWAY_OPENED) {
         target_of(message_text(&message, 1))->open = message_number(&message, 2);
         release_call(message_number(&message, 0));
-    } else if (message.type == GATEWAY_EXPIRED) {
-        secrets_renew(message_text(&message, 0));
+    } else if (message.type == GATEWAY_EXPIRED || message.type == GATEWAY_TOKEN) {
+        secrets_serve(&message);
     } else if (message.type == GATEWAY_AUTHORITY && !gateway.certificate) {
         gateway.certificate = duplicate(message_text(&message, 0));
     } else if (message.type == GATEWAY_READY) {
@@ -124,8 +129,9 @@ static void on_message(void *unused) {
                               : "it crashed");
 }
 
-static void send_secret(Texts fields) {
-    if (gateway.state == RUNNING && !message_send(gateway.channel.fd, GATEWAY_SECRET, fields)) {
+static void tell_gateway(uint8_t type, Texts fields) {
+    if (gateway.state == RUNNING && !message_send(gateway.channel.fd, type, fields) &&
+        errno != EPIPE) {
         note_loss(error_text());
         end_gateway();
     }
@@ -189,11 +195,12 @@ bool network_prepare(Run *run) {
     gateway.run = run;
     bool inspects = clients_need_authority(&run->request->policy);
     TRY((!inspects || spawn()) && secrets_fetch(&run->plan)); /* side by side */
+    registries_fill(&run->plan);
     if (!inspects)
         return true;
     TRY(await_gateway(false));
     clients_trust(&run->plan, gateway.certificate);
-    secrets_deliver(send_secret);
+    secrets_deliver(tell_gateway);
     return gateway.state == RUNNING;
 }
 

@@ -14,6 +14,7 @@
 #include "run/limits.h"
 #include "run/network.h"
 #include "run/open_url.h"
+#include "run/registries.h"
 #include "run/secrets.h"
 #include "run/ssh.h"
 #include "run/summary.h"
@@ -128,8 +129,19 @@ static bool start_command(Run *run, uint64_t ignored) {
     return sent;
 }
 
+static bool seed_home(Run *run) {
+    const Request *request = run->request;
+    TRY((run->home = open_beneath(run->box.root.root, request->place.home + 1, O_PATH | O_DIRECTORY,
+                                  0)) >= 0);
+    if (request->profile && !request->logging_in) {
+        state_seed(&run->plan, run->home, secrets_brokered());
+        state_seed_history(&run->plan, run->home, secrets_brokered());
+    }
+    return true;
+}
+
 static bool supervise(Run *run, uint64_t ignored) {
-    TRY(box_await(&run->box) && catch_signals(run, ignored));
+    TRY(box_await(&run->box) && seed_home(run) && catch_signals(run, ignored));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run) && traps_start(run) &&
         ssh_start(&run->plan, &run->box));
@@ -156,11 +168,15 @@ static void explain_exec_error(const Run *run) {
 
 bool run_plan(const Request *request, Run *run) {
     Plan *plan = &run->plan;
+    TRY(request = registries_expand(request));
     run->request = request;
     TRY(plan_begin(request, plan) && network_check_host(plan) && covers_plan(plan, &run->covers));
+    state_plan(plan);
+    state_describe_box(plan);
     TRY(secrets_plan(plan) && ssh_plan(plan));
     clients_plan(plan);
     open_url_plan(plan);
+    registries_plan(plan);
     TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));
     plan_finish(plan);
     return true;
@@ -174,6 +190,7 @@ static bool build_and_supervise(Run *run, uint64_t ignored) {
     box_end(&run->box);
     console_close();
     network_stop();
+    secrets_finish();
     limits_stop(run);
     workspace_end(run, started);
     error_adopt(failure);
@@ -187,6 +204,8 @@ bool run_command(const Request *request, int *status) {
     signal(SIGCHLD, SIG_DFL);
     sweep_after_killed_runs(&request->place);
     TRY(run_plan(request, &run));
+    EACH (line, request->notices)
+        notice("%s", *line);
     EACH (warning, run.plan.warnings)
         notice("warning: %s", *warning);
     if (!runs_begin(request, &run.record, &run.record_fd))
@@ -205,5 +224,5 @@ bool run_command(const Request *request, int *status) {
     if (!policy_number(&request->policy, RUN_QUIET))
         summary_print(request);
     retention_now_and_then(&request->place);
-    return true;
+    return !request->logging_in || secrets_store_login(run.home);
 }

@@ -14,6 +14,7 @@ typedef struct {
     Box box;
     RunRecord record;
     int record_fd;
+    int home; /* the private one */
     int status;
 } Run;
 

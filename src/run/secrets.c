@@ -4,44 +4,56 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "agent/clean.h"
 #include "base/job.h"
-#include "box/outside.h"
 #include "box/writable.h"
-#include "format/http.h"
+#include "gateway/protocol.h"
 #include "policy/placeholder.h"
+#include "policy/profiles.h"
+#include "run/secret_sources.h"
 #include "run/summary.h"
+#include "workspace/runs.h"
 
-enum { VALUE_MAX = 8192, COMMAND_MS = 120000, RETRY_MS = 5000, EARLY_MS = 30000 };
+/* An agent asks for a refresh up to five minutes early, and is not content with the old token. */
+enum {
+    RETRY_MS = 5000,
+    MARGIN_MS = 1000,
+    AGENT_MARGIN_MS = 330000,
+    FINISH_MS = 70000,
+    WAITING_MAX = 32
+};
+enum { RESULT_VALUE, RESULT_LASTS, RESULT_EXPIRES, RESULT_REPLY };
 
 typedef struct {
     const Item *item;
-    const char *placeholder;
+    const char *placeholder, *refresh_placeholder, *refresh;
     char *value;
-    uint64_t lasts; /* milliseconds, or 0 */
-    Job renewal;
+    uint64_t lasts;
+    int64_t expires;
+    Job job;
+    bool refused, again; /* a server turned the value down; and did so while a job was running */
+    char *token_request; /* the body of the agent's last one */
+    uint64_t waiting[WAITING_MAX]; /* the gateway's questions */
+    size_t waiting_count;
+    json_t *first_reply; /* of a first login, with the real tokens */
 } Secret;
 
-static const Plan *run_plan_used;
+static const Plan *plan_in_use;
 static LIST(Secret) secrets;
-static void (*deliver)(Texts fields);
-
-static const char *variable_of(const Item *secret) {
-    const Policy *source = secret->record;
-    if (source->of[SECRET_COMMAND].count || source->of[SECRET_FILE].count)
-        return NULL;
-    return source->of[SECRET_ENV].count ? policy_text(source, SECRET_ENV) : secret->text;
-}
+static void (*send_to_gateway)(uint8_t type, Texts fields);
 
 static bool plan_secret(Plan *plan, const Item *secret) {
-    const char *file = policy_text(secret->record, SECRET_FILE), *variable = variable_of(secret);
+    const char *file = policy_text(secret->record, SECRET_FILE),
+               *variable = secret_variable(secret);
     const char *why = text_format("a placeholder for the secret of %s", secret->origin);
     if (!secret->record->of[SECRET_HOSTS].count)
         return fail("it needs hosts: the only ones that its value is sent to");
     if (variable && plan_get(plan, variable))
         plan_set(plan, variable, "", why);
-    plan_set(plan, secret->text, "", why);
+    if (!secret->record->of[SECRET_FIELD].count)
+        plan_set(plan, secret->text, "", why);
     Links links = {0};
-    const char *real = file ? path_resolve(file, &links) : NULL;
+    const char *real = file ? path_resolve(profiles_host_path(plan->request, file), &links) : NULL;
     TRY(writable_check_links(plan, file, links));
     if (real)
         plan_cover(plan, MOUNT_MASK, real, why);
@@ -55,66 +67,36 @@ bool secrets_plan(Plan *plan) {
     return true;
 }
 
-static const char *read_source(const Plan *plan, const Item *secret, bool first) {
-    const char *file = policy_text(secret->record, SECRET_FILE), *variable = variable_of(secret);
-    Texts command = policy_texts(secret->record, SECRET_COMMAND);
-    Bytes text = bytes_of(variable && getenv(variable) ? getenv(variable) : "");
-    int status = 0;
-    if (variable && !text.size)
-        return error_set("$%s is not set: export it, or give the secret a file or a command",
-                         variable),
-               NULL;
-    TRY(!file || file_read(AT_FDCWD, file, VALUE_MAX, &text));
-    TRY(!command.count ||
-        outside_run(plan,
-                    &(OutsideCommand){command, .limit_ms = COMMAND_MS, .output_max = VALUE_MAX,
-                                      .shows_errors = first},
-                    &text, &status));
-    if (status)
-        return error_set("%s ended with status %d", command.at[0], status), NULL;
-    ignore(take_prefix(&text, "\xef\xbb\xbf"));
-    while (text.size && strchr("\r\n \t", text.data[text.size - 1]))
-        text.size--;
-    text = bytes_trim(text);
-    if (!text.size || text.size > VALUE_MAX || !http_is_field_value(text))
-        return error_set("its value must be one line of 1 to %d bytes", VALUE_MAX), NULL;
-    return bytes_text(text);
-}
-
-/* By its ttl, or by what the value says of itself if it is a JSON Web Token. */
-static uint64_t lifetime_of(const Item *secret, const char *value) {
-    AUTO_JSON json_t *claims = json_token_claims(value);
-    int64_t left = json_integer_value(json_object_get(claims, "exp")) * 1000 - wall_clock_ms();
-    if (policy_number(secret->record, SECRET_TTL) || left <= 0)
-        return policy_number(secret->record, SECRET_TTL);
-    return (uint64_t)(left > 2L * EARLY_MS ? left - EARLY_MS : left / 2 + 1);
-}
-
-static const char *replaced(const char *text, const char *old, const char *new) {
-    AUTO_BUFFER Buffer out = {0};
-    for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
-        buffer_format(&out, "%.*s%s", (int)(found - text), text, new);
-    buffer_add_text(&out, text);
-    return buffer_text(&out);
-}
-
 static bool fetch(Plan *plan, const Item *item) {
-    const char *value = read_source(plan, item, true),
-               *placeholder = value ? placeholder_like(value) : NULL;
-    TRY(value);
-    PUSH(&secrets, (Secret){item, placeholder, duplicate(value), lifetime_of(item, value)});
+    const Request *request = plan->request;
+    bool is_login = item->record->of[SECRET_TOKEN_URL].count;
+    SecretValue got = {placeholder_like("not-logged-in-yet-not-logged-in-yet")};
+    TRY((request->logging_in && is_login) || secret_get(plan, item, NULL, &got));
+    Secret secret = {item,
+                     secret_placeholder(request, item->text, got.value, is_login),
+                     NULL,
+                     got.refresh,
+                     duplicate(got.value),
+                     got.lasts,
+                     got.expires};
+    if (is_login)
+        secret.refresh_placeholder =
+            secret_placeholder(request, text_format("%s-refresh", item->text),
+                               got.refresh ? got.refresh : got.value, true);
+    PUSH(&secrets, secret);
     /* Also wherever else the environment would have brought the value in. */
-    EACH (variable, plan->variables) {
-        if (text_is(variable->name, item->text) || text_is(variable->name, variable_of(item)))
-            variable->value = placeholder;
-        else if (strlen(value) >= 8)
-            variable->value = replaced(variable->value, value, placeholder);
-    }
+    EACH (variable, plan->variables)
+        variable->value =
+            text_is(variable->name, item->text) || text_is(variable->name, secret_variable(item))
+                ? secret.placeholder
+                : clean_text(
+                      variable->value,
+                      (BrokeredList){&(Brokered){item->text, got.value, secret.placeholder}, 1});
     return true;
 }
 
 bool secrets_fetch(Plan *plan) {
-    run_plan_used = plan;
+    plan_in_use = plan;
     EACH (item, plan->request->policy.of[SECRETS]) {
         if (prctl(PR_SET_DUMPABLE, 0) < 0)
             return fail_errno("cannot keep secrets out of core dumps");
@@ -124,41 +106,168 @@ bool secrets_fetch(Plan *plan) {
     return true;
 }
 
-static void send_secret(const Secret *secret) {
-    bool renews = !variable_of(secret->item);
-    deliver(TEXTS(secret->item->text, secret->placeholder, secret->value,
-                  number_field(renews ? secret->lasts : 0), number_field(renews)));
+BrokeredList secrets_brokered(void) {
+    BrokeredList list = {0};
+    EACH (secret, secrets) {
+        PUSH(&list, (Brokered){secret->item->text, secret->value, secret->placeholder});
+        if (secret->refresh && secret->refresh_placeholder)
+            PUSH(&list, (Brokered){"", secret->refresh, secret->refresh_placeholder});
+    }
+    return list;
 }
 
-void secrets_deliver(void (*send)(Texts fields)) {
-    deliver = send;
+static void send_secret(const Secret *secret) {
+    bool renews = !secret_variable(secret->item) && !plan_in_use->request->logging_in;
+    send_to_gateway(GATEWAY_SECRET,
+                    TEXTS(secret->item->text, secret->placeholder, secret->value,
+                          number_field(renews ? secret->lasts : 0), number_field(renews)));
+}
+
+void secrets_deliver(void (*send)(uint8_t type, Texts fields)) {
+    send_to_gateway = send;
     EACH (secret, secrets)
         send_secret(secret);
 }
 
-static bool get_again(void *owner, Texts *result) {
-    const Secret *secret = owner;
-    const char *value = read_source(run_plan_used, secret->item, false);
-    TRY(value);
-    *result = TEXTS(value, number_field(lifetime_of(secret->item, value)));
+static bool log_in(const Secret *secret, json_t *parameters, Texts *result) {
+    AUTO_JSON json_t *tokens =
+        login_post(secret->item, parameters, secret->token_request[0] != '{');
+    TRY(tokens);
+    *result = TEXTS(document_text(tokens, "access_token"), "0", "0", json_written(tokens, false));
     return true;
 }
 
-static void on_renewed(void *owner, const Message *result) {
-    Secret *secret = owner;
-    secret->lasts = result ? message_number(result, 1) : RETRY_MS;
-    if (result) {
-        free(secret->value);
-        secret->value = duplicate(message_text(result, 0));
-    } else {
-        summary_note(text_format("the secret %s could not be renewed: %s", secret->item->text,
-                                 error_text()));
-    }
-    send_secret(secret);
+static bool get_again(void *owner, Texts *result) {
+    const Secret *secret = owner;
+    AUTO_JSON json_t *client =
+        secret->token_request ? login_parameters(secret->token_request) : NULL;
+    if (plan_in_use->request->logging_in)
+        return log_in(secret, client, result);
+    bool agent_keeps_time =
+        secret->waiting_count && !secret->item->record->of[SECRET_CLIENT_ID].count;
+    Renewal renewal = {secret->refused ? secret->value : NULL,
+                       agent_keeps_time ? AGENT_MARGIN_MS : MARGIN_MS, client};
+    SecretValue got;
+    TRY(secret_get(plan_in_use, secret->item, &renewal, &got));
+    *result = TEXTS(got.value, number_field(got.lasts), number_field((uint64_t)got.expires));
+    return true;
 }
 
-void secrets_renew(const char *name) {
-    EACH (secret, secrets)
-        if (text_is(secret->item->text, name) && !job_running(&secret->renewal))
-            job_start(&secret->renewal, get_again, on_renewed, secret);
+/* What the token endpoint would have said, with placeholders for the tokens. */
+static const char *token_reply(const Secret *secret) {
+    int64_t seconds = secret->item->record->of[SECRET_CLIENT_ID].count || !secret->expires
+                          ? 31536000
+                          : (secret->expires - wall_clock_ms()) / 1000;
+    AUTO_JSON json_t *reply = secret->first_reply
+                                  ? json_deep_copy(secret->first_reply)
+                                  : json_pack("{ss sI}", "token_type", "Bearer", "expires_in",
+                                              (json_int_t)(seconds > 1 ? seconds : 1));
+    clean_document(reply, (BrokeredList){0}, &(Texts){0});
+    json_object_set_new(reply, "access_token", json_text(secret->placeholder));
+    json_object_set_new(reply, "refresh_token", json_text(secret->refresh_placeholder));
+    return json_written(reply, false);
+}
+
+static void start_job(Secret *secret);
+
+static void on_renewed(void *owner, const Message *result) {
+    Secret *secret = owner;
+    const char *problem = text_copy(error_text());
+    secret->lasts = result ? message_number(result, RESULT_LASTS) : RETRY_MS;
+    if (result) {
+        free(secret->value);
+        secret->value = duplicate(message_text(result, RESULT_VALUE));
+        secret->expires = (int64_t)message_number(result, RESULT_EXPIRES);
+        json_decref(secret->first_reply);
+        secret->first_reply = json_loads(message_text(result, RESULT_REPLY), 0, NULL);
+    } else {
+        summary_note(
+            text_format("the secret %s could not be renewed: %s", secret->item->text, problem));
+    }
+    secret->refused = false;
+    if (secret->again) {
+        start_job(secret);
+        return;
+    }
+    send_secret(secret);
+    while (secret->waiting_count)
+        send_to_gateway(GATEWAY_ANSWER,
+                        TEXTS(number_field(secret->waiting[--secret->waiting_count]),
+                              result ? "200" : "502", result ? token_reply(secret) : problem));
+}
+
+static void start_job(Secret *secret) {
+    secret->again = job_running(&secret->job);
+    if (!secret->again)
+        job_start(&secret->job, get_again, on_renewed, secret);
+}
+
+/* A login from inside an ordinary run could put somebody else's account into the user's file. */
+static void serve_token_request(Secret *secret, const Message *message) {
+    const Request *request = plan_in_use->request;
+    AUTO_JSON json_t *parameters = login_parameters(message_text(message, 2));
+    bool expected =
+        request->logging_in
+            ? text_is(json_member_text(parameters, "grant_type"), "authorization_code")
+            : text_is(json_member_text(parameters, "refresh_token"), secret->refresh_placeholder);
+    if (!expected || secret->waiting_count == WAITING_MAX) {
+        send_to_gateway(
+            GATEWAY_ANSWER,
+            TEXTS(message_text(message, 0), request->logging_in ? "400" : "403",
+                  text_format("its reply would hold real tokens; to log in, run hako login %s",
+                              request->profile ? request->profile : "AGENT")));
+        return;
+    }
+    free(secret->token_request);
+    secret->token_request = duplicate(message_text(message, 2));
+    secret->waiting[secret->waiting_count++] = message_number(message, 0);
+    start_job(secret);
+}
+
+void secrets_serve(const Message *message) {
+    bool token = message->type == GATEWAY_TOKEN;
+    EACH (secret, secrets) {
+        if (!text_is(secret->item->text, message_text(message, token)))
+            continue;
+        if (token) {
+            serve_token_request(secret, message);
+        } else if (!job_running(&secret->job)) {
+            secret->refused = message_number(message, 1);
+            start_job(secret);
+        }
+    }
+}
+
+void secrets_finish(void) {
+    EACH (secret, secrets) {
+        secret->again = false;
+        if (secret->refresh_placeholder)
+            job_await(&secret->job, FINISH_MS);
+        job_cancel(&secret->job);
+    }
+}
+
+bool secrets_store_login(int home) {
+    const Request *request = plan_in_use->request;
+    EACH (secret, secrets) {
+        const Policy *own = secret->item->record;
+        const char *file = policy_text(own, SECRET_FILE),
+                   *id = document_text(secret->first_reply, "id_token");
+        Bytes content;
+        if (!secret->first_reply)
+            continue;
+        if (!path_below(file, request->place.home) ||
+            !read_beneath(home, path_below(file, request->place.home), 1 << 20, &content))
+            return fail("the agent logged in, but did not write %s",
+                        place_short(&request->place, file));
+        AUTO_JSON json_t *document = document_parse(content, file);
+        TRY(document);
+        document_set(document, policy_text(own, SECRET_FIELD), json_text(secret->value));
+        document_set(document, policy_text(own, SECRET_REFRESH_FIELD),
+                     json_text(document_text(secret->first_reply, "refresh_token")));
+        if (id && policy_text(own, SECRET_ID_FIELD))
+            document_set(document, policy_text(own, SECRET_ID_FIELD), json_text(id));
+        return login_store(request, secret->item, document);
+    }
+    return fail("the agent ended without logging in, so nothing was stored");
 }

@@ -85,6 +85,8 @@ static int judge_rename(const Run *run, const Call *call, const CreatingCall *ki
     if (policy_is(&run->request->policy, FILES_MODE, "review")) {
         int error =
             review_before_rename(&run->plan, &run->box.root, resolve(run, call, kind->from));
+        if (!error && call->data.nr == SYS_renameat2 && call->data.args[4] & RENAME_EXCHANGE)
+            error = review_before_rename(&run->plan, &run->box.root, resolve(run, call, kind->to));
         if (error)
             return error;
     }

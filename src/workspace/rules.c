@@ -63,6 +63,11 @@ void rules_make(const Request *request, Rules *out) {
                    make_list("", of[FILES_UNMASK]),
                    make_list("", of[FILES_UNGUARD]),
                    request->place.workspace};
+    EACH (file, request->files) {
+        const char *real = path_resolve(*file, NULL);
+        if (real && !text_is(path_name(real), PROJECT_POLICY))
+            rules_add(&out->guards, glob_quote(real), "a policy file");
+    }
 }
 
 static bool starts_here(const Rules *rules, const Rule *rule, const char *top) {

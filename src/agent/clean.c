@@ -1,0 +1,133 @@
+#include "agent/clean.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "format/dotenv.h"
+#include "policy/placeholder.h"
+
+#define TOKEN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+"
+enum { TAIL = 20, TOKEN_SHORTEST = 20 };
+
+typedef struct {
+    BrokeredList secrets;
+    Texts *left_out;
+} Cleaning;
+
+/* What the members above a value say of it. */
+typedef struct {
+    const char *name;
+    bool named_secret;
+    bool passed_on; /* it is given to a server or a program, so it may be any token */
+} Context;
+
+const char *clean_text(const char *text, BrokeredList secrets) {
+    EACH (secret, secrets) {
+        AUTO_BUFFER Buffer out = {0};
+        for (const char *found; strlen(secret->value) >= 8 && (found = strstr(text, secret->value));
+             text = found + strlen(secret->value)) {
+            buffer_add(&out, bytes_at(text, (size_t)(found - text)));
+            buffer_add_text(&out, secret->placeholder);
+        }
+        text = out.size ? text_format("%s%s", buffer_text(&out), text) : text;
+    }
+    return text;
+}
+
+const char *clean_unsigned_token(const char *token) {
+    AUTO_JSON json_t *claims = json_token_claims(token);
+    Texts parts = text_split(token, '.');
+    return claims ? text_format("%s.%s.aGFrbw", parts.at[0], parts.at[1]) : NULL;
+}
+
+static bool names_a_secret(const char *name) {
+    Texts parts = text_split(
+        "secret password passwd credential authorization cookie apikey api_key api-key", ' ');
+    const char *lower = text_lower(name);
+    if (text_ends_with(lower, "_env_var") ||
+        text_among(lower, "env_key cli_auth_credentials_store"))
+        return false;
+    EACH (part, parts)
+        if (strstr(lower, *part))
+            return true;
+    return text_ends_with(lower, "token") || text_ends_with(lower, "_key") ||
+           text_ends_with(lower, "-key") || text_ends_with(lower, "_pat") ||
+           text_among(lower, "key access refresh copilot_tokens copilottokens") ||
+           text_ends_with(name, "Key");
+}
+
+static bool is_reference(const char *text) {
+    return text[0] == '$' || strstr(text, "${") || strstr(text, "{env:") ||
+           text_after(text, "Bearer $");
+}
+
+static bool holds_a_token(const char *text, bool any_shape) {
+    const char *host = strstr(text, "://");
+    if (host && memchr(host + 3, '@', strcspn(host + 3, "/ ")))
+        return true;
+    for (const char *word = text; *(word += strcspn(word, TOKEN_CHARACTERS));
+         word += strspn(word, TOKEN_CHARACTERS)) {
+        size_t size = strspn(word, TOKEN_CHARACTERS), digits = 0;
+        for (size_t i = 0; i < size; i++)
+            digits += isdigit((unsigned char)word[i]) != 0;
+        bool in_path = text[0] == '/' || text_after(text, "claude-") || text_after(text, "gemini-");
+        if (size >= TOKEN_SHORTEST &&
+            (placeholder_prefix_size(word) || (any_shape && digits >= 3 && !in_path)))
+            return true;
+    }
+    return false;
+}
+
+/* NULL if it is to be left out. */
+static const char *clean_value(const Cleaning *cleaning, const char *text, Context context) {
+    const char *cleaned = clean_text(text, cleaning->secrets);
+    EACH (secret, cleaning->secrets) {
+        size_t size = strlen(secret->value), own = strlen(secret->placeholder);
+        if (text_is(text, secret->value) ||
+            (context.passed_on && text_is(context.name, secret->name)))
+            return secret->placeholder;
+        if (size > TAIL && own > TAIL &&
+            text_is(text, secret->value + size - TAIL)) /* how a key is remembered as approved */
+            return secret->placeholder + own - TAIL;
+    }
+    if (cleaned != text || !text[0] || (is_reference(text) && !holds_a_token(text, false)))
+        return cleaned;
+    if (text_is(context.name, "id_token"))
+        return clean_unsigned_token(text);
+    return context.named_secret || holds_a_token(text, context.passed_on) ? NULL : text;
+}
+
+static bool clean(const Cleaning *cleaning, json_t *node, Context context) {
+    if (json_is_string(node)) {
+        const char *cleaned = clean_value(cleaning, text_copy(json_string_value(node)), context);
+        if (!cleaned)
+            texts_add_once(cleaning->left_out, context.name);
+        return cleaned && json_string_set(node, cleaned) == 0;
+    }
+    Texts keys = document_keys(node);
+    EACH (key, keys) {
+        Context inner = {
+            *key, names_a_secret(*key) || context.named_secret,
+            context.passed_on ||
+                text_among(*key, "env environment headers http_headers args url httpUrl")};
+        if (!clean(cleaning, json_object_get(node, *key), inner))
+            json_object_del(node, *key);
+    }
+    bool after_flag = false;
+    for (size_t i = 0; i < json_array_size(node); i++) {
+        json_t *item = json_array_get(node, i);
+        const char *text = text_copy(json_is_string(item) ? json_string_value(item) : "");
+        bool flag = text[0] == '-' && names_a_secret(text_split(text, '=').at[0]);
+        Context inner = {context.name,
+                         context.named_secret || after_flag || (flag && strchr(text, '=')),
+                         context.passed_on};
+        if (!clean(cleaning, item, inner))
+            json_string_set(item, HIDDEN_VALUE);
+        after_flag = flag && !strchr(text, '=');
+    }
+    return true;
+}
+
+void clean_document(json_t *document, BrokeredList secrets, Texts *left_out) {
+    clean(&(Cleaning){secrets, left_out}, document, (Context){""});
+}

@@ -1,0 +1,13 @@
+/* Takes the secrets out of a settings file. Those that hako brokers become their placeholders. The
+ * rest are found by their names and shapes, which is a best effort, and are left out. */
+#pragma once
+
+#include "agent/state.h"
+#include "format/document.h"
+
+/* Adds the names of the members that were left out. */
+void clean_document(json_t *document, BrokeredList secrets, Texts *left_out);
+/* The text with each brokered value replaced. */
+const char *clean_text(const char *text, BrokeredList secrets);
+/* A JSON Web Token's claims without its signature, which is of no use as a credential; or NULL. */
+const char *clean_unsigned_token(const char *token);

@@ -1,0 +1,82 @@
+/* Copies this project's history and memory from the host into the private home, once. */
+#include <ctype.h>
+#include <string.h>
+
+#include "agent/clean.h"
+#include "policy/profiles.h"
+#include "workspace/files.h"
+
+enum { HISTORY_FILE_MAX = 256 << 20, HEAD_SIZE = 4096 };
+
+static const char *dashed(const char *path) {
+    char *name = text_copy(path);
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) ? *c : '-';
+    return name;
+}
+
+/* A session names its folder in its first lines, or its own folder has a file that does. */
+static bool belongs_to(int folder, const char *path, const char *project) {
+    char head[HEAD_SIZE + 1] = "";
+    const char *root = file_text(folder, path_join(text_split(path, '/').at[0], ".project_root"));
+    if (root)
+        return path_below(text_format("%.*s", (int)strcspn(root, "\n"), root), project);
+    AUTO_CLOSE int fd = open_beneath(folder, path, O_RDONLY, 0);
+    return fd >= 0 && read(fd, head, HEAD_SIZE) > 0 &&
+           (strstr(head, text_format("\"cwd\":\"%s\"", project)) ||
+            strstr(head, text_format("\"cwd\":\"%s/", project)));
+}
+
+static bool copy_file(int from, const char *path, int home, const char *to, BrokeredList secrets) {
+    POOL_SCOPE;
+    struct stat info;
+    Bytes content;
+    if (stat_beneath(home, to, &info) || !stat_beneath(from, path, &info) || !S_ISREG(info.st_mode))
+        return true;
+    TRY(read_beneath(from, path, HISTORY_FILE_MAX, &content));
+    const char *text = (const char *)content.data,
+               *cleaned = strlen(text) == content.size ? clean_text(text, secrets) : text;
+    if (cleaned == text)
+        return files_copy(from, path, home, to);
+    return state_write(home, to, bytes_of(cleaned)) &&
+           utimensat(home, to, (struct timespec[]){info.st_atim, info.st_mtim},
+                     AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool copy_history(const Plan *plan, const char *inside, bool all, int home,
+                         BrokeredList secrets) {
+    const Place *place = &plan->request->place;
+    const char *notes = state_notes_folder(plan->request);
+    const char *note = notes ? text_format("%s/history-%s", notes,
+                                           place_key(path_join(inside, place->workspace + 1)))
+                             : NULL;
+    const Mount *around = plan_mount_at(plan, inside);
+    if (!around || !text_is(around->target, place->home) || around->kind == MOUNT_SHARE ||
+        (note && file_exists(note)))
+        return true;
+    AUTO_CLOSE int from =
+        open(profiles_host_path(plan->request, inside), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Texts files = {0};
+    TRY(from < 0 || files_below(from, "", &files));
+    EACH (file, files)
+        if (all || belongs_to(from, *file, place->workspace))
+            TRY(copy_file(from, *file, home, path_join(path_below(inside, place->home), *file),
+                          secrets));
+    return !note || (folder_make(notes) && file_write(AT_FDCWD, note, bytes_of(""), 0600));
+}
+
+void state_seed_history(const Plan *plan, int home, BrokeredList secrets) {
+    const Place *place = &plan->request->place;
+    BrokeredList names = {0};
+    if (!place->workspace)
+        return;
+    PUSH(&names,
+         (Brokered){"", "${FOLDER_DASHED}", dashed(path_resolve_partly(plan->folder, NULL))});
+    PUSH(&names, (Brokered){"", "${WORKSPACE_DASHED}", dashed(place->workspace)});
+    EACH (item, plan->request->policy.of[AGENT_HISTORY]) {
+        const char *inside = clean_text(item->text, names);
+        if (!copy_history(plan, inside, inside != item->text, home, secrets))
+            notice("could not copy the history in %s into the box: %s", place_short(place, inside),
+                   error_text());
+    }
+}

@@ -1,0 +1,198 @@
+#include "agent/login.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "base/message.h"
+#include "base/process.h"
+#include "box/helpers.h"
+#include "format/url_path.h"
+#include "gateway/protocol.h"
+#include "policy/profiles.h"
+#include "policy/proxy.h"
+#include "workspace/runs.h"
+
+enum { LOCK_WAIT_MS = 45000, LOCK_STALE_S = 30, POST_MS = 20000, ROOM = 65536 };
+
+static const char *file_of(const Request *request, const Item *secret) {
+    return path_resolve_partly(
+        profiles_host_path(request, policy_text(secret->record, SECRET_FILE)), NULL);
+}
+
+static json_t *read_file(const Request *request, const Item *secret) {
+    json_t *document = profiles_host_document(request, policy_text(secret->record, SECRET_FILE));
+    if (!document && errno == ENOENT)
+        error_set("%s is missing", file_of(request, secret));
+    return document;
+}
+
+static bool take_login(const Item *secret, json_t *document, Login *out) {
+    const Policy *own = secret->record;
+    const char *expiry = policy_text(own, SECRET_EXPIRY_FIELD);
+    *out = (Login){document_text(document, policy_text(own, SECRET_FIELD)),
+                   document_text(document, policy_text(own, SECRET_REFRESH_FIELD)),
+                   document_text(document, policy_text(own, SECRET_ID_FIELD))};
+    if (!out->access)
+        return fail("its file has no %s", policy_text(own, SECRET_FIELD));
+    AUTO_JSON json_t *claims = json_token_claims(out->access);
+    out->expires = (int64_t)(expiry ? json_number_value(document_get(document, expiry))
+                                    : json_number_value(json_object_get(claims, "exp")) * 1000);
+    return true;
+}
+
+bool login_read(const Request *request, const Item *secret, Login *out) {
+    AUTO_JSON json_t *document = read_file(request, secret);
+    return document && take_login(secret, document, out);
+}
+
+json_t *login_parameters(const char *body) {
+    json_t *parameters = json_loads(body, 0, NULL);
+    if (parameters)
+        return parameters;
+    parameters = json_object();
+    char *form = text_copy(body);
+    for (char *c = form; *c; c++)
+        *c = *c == '+' ? ' ' : *c;
+    Bytes rest = bytes_of(form), pair, name;
+    while (take_field(&rest, '&', &pair))
+        if (take_until(&pair, '=', &name))
+            json_object_set_new(parameters, url_decode(bytes_text(name)),
+                                json_text(url_decode(bytes_text(pair))));
+    return parameters;
+}
+
+static const char *form_of(json_t *parameters) {
+    Texts keys = document_keys(parameters), pairs = {0};
+    EACH (key, keys)
+        if (json_member_text(parameters, *key))
+            PUSH(&pairs, text_format("%s=%s", url_encode(*key),
+                                     url_encode(json_member_text(parameters, *key))));
+    return text_join(pairs, "&");
+}
+
+/* The supervisor has no TLS library, so the gateway's program does it. */
+json_t *login_post(const Item *secret, json_t *parameters, bool as_form) {
+    const char *program = helper_path("hako-gateway"),
+               *url = policy_text(secret->record, SECRET_TOKEN_URL);
+    int ends[2];
+    TRY(program && channel_make(ends));
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    pid_t pid = process_start(
+        &(Program){program, TEXTS("hako-gateway", "post"),
+                   helper_environment(PROXY_VARIABLES " SSL_CERT_FILE SSL_CERT_DIR"), NULL,
+                   (int[]){-1, -1, HELPER_STDERR, theirs}, 4, .own_session = true});
+    TRY(pid > 0);
+    close_fd(&theirs);
+    AUTO_MESSAGE Message reply = {0};
+    bool heard =
+        message_send(ours, GATEWAY_POST,
+                     TEXTS(url, as_form ? "application/x-www-form-urlencoded" : "application/json",
+                           as_form ? form_of(parameters) : json_written(parameters, false),
+                           number_field(POST_MS))) &&
+        message_receive(ours, &reply);
+    process_wait(pid);
+    if (reply.type != GATEWAY_POST)
+        return error_set("%s: %s", url, heard ? message_text(&reply, 0) : "no answer"), NULL;
+    json_t *tokens = json_loads(message_text(&reply, 1), 0, NULL);
+    if (message_number(&reply, 0) == 200 && document_text(tokens, "access_token"))
+        return tokens;
+    json_decref(tokens);
+    return error_set("%s answered %s", url, message_text(&reply, 0)), NULL;
+}
+
+/* The agent's locks are folders. One that has stood too long was left by a process that died. */
+static bool take_lock(const char *path) {
+    for (int64_t deadline = now_ms() + LOCK_WAIT_MS; mkdir(path, 0700) < 0; usleep(20000)) {
+        struct stat info;
+        if (errno != EEXIST || now_ms() > deadline)
+            return fail_errno("cannot take the lock %s", path);
+        if (lstat(path, &info) == 0 && time(NULL) - info.st_mtime > LOCK_STALE_S)
+            rmdir(path);
+    }
+    return true;
+}
+
+static void note_tokens(const Item *secret, json_t *tokens, json_t *document) {
+    static const struct {
+        SettingId field;
+        const char *name;
+    } members[] = {{SECRET_FIELD, "access_token"},
+                   {SECRET_REFRESH_FIELD, "refresh_token"},
+                   {SECRET_ID_FIELD, "id_token"}};
+    const Policy *own = secret->record;
+    for (size_t i = 0; i < COUNT(members); i++)
+        if (policy_text(own, members[i].field) && document_text(tokens, members[i].name))
+            document_set(document, policy_text(own, members[i].field),
+                         json_text(document_text(tokens, members[i].name)));
+    double seconds = json_number_value(json_object_get(tokens, "expires_in"));
+    if (policy_text(own, SECRET_EXPIRY_FIELD))
+        document_set(
+            document, policy_text(own, SECRET_EXPIRY_FIELD),
+            json_integer(wall_clock_ms() + (int64_t)((seconds > 0 ? seconds : 3600) * 1000)));
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    if (policy_text(own, SECRET_REFRESHED_FIELD))
+        document_set(document, policy_text(own, SECRET_REFRESHED_FIELD), json_text(stamp));
+}
+
+static bool refresh(const Request *request, const Item *secret, Renewal renewal, Login *login) {
+    const char *file = file_of(request, secret), *spare = text_format("%s.hako-room", file);
+    AUTO_JSON json_t *parameters = json_pack("{ss so}", "grant_type", "refresh_token",
+                                             "refresh_token", json_text(login->refresh));
+    Texts passed = TEXTS("client_id", "client_secret");
+    EACH (name, passed)
+        json_object_set(parameters, *name, json_object_get(renewal.client, *name));
+    if (policy_text(secret->record, SECRET_CLIENT_ID))
+        json_object_set_new(parameters, "client_id",
+                            json_text(policy_text(secret->record, SECRET_CLIENT_ID)));
+    /* The old token is spent by the request, so there must be room for the new one first. */
+    bool room = file_write(AT_FDCWD, spare, bytes_at(pool_allocate(ROOM), ROOM), 0600);
+    AUTO_JSON json_t *tokens =
+        room ? login_post(secret, parameters, policy_number(secret->record, SECRET_TOKEN_FORM))
+             : NULL;
+    unlink(spare);
+    AUTO_JSON json_t *document = tokens ? read_file(request, secret) : NULL;
+    TRY(document);
+    note_tokens(secret, tokens, document);
+    return file_replace(AT_FDCWD, file, bytes_of(document_write(document, file)), 0600) &&
+           take_login(secret, document, login);
+}
+
+static bool is_due(const Login *login, Renewal renewal) {
+    return login->refresh &&
+           (text_is(login->access, renewal.refused) ||
+            (login->expires && login->expires - renewal.margin_ms <= wall_clock_ms()));
+}
+
+bool login_renew(const Request *request, const Item *secret, Renewal renewal, Login *out) {
+    TRY(login_read(request, secret, out));
+    if (!is_due(out, renewal) || !policy_text(secret->record, SECRET_TOKEN_URL))
+        return true;
+    /* From here on it must finish, even if hako is ended: otherwise the user is logged out. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    setsid();
+    AUTO_CLOSE int folder =
+        open(path_parent(file_of(request, secret)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(folder, LOCK_EX); /* between boxes, for an agent that has no lock */
+    Texts held = {0};
+    bool good = true;
+    EACH (lock, secret->record->of[SECRET_LOCKS])
+        if (good && (good = take_lock(profiles_host_path(request, lock->text))))
+            PUSH(&held, profiles_host_path(request, lock->text));
+    good = good && login_read(request, secret, out) &&
+           (!is_due(out, renewal) || refresh(request, secret, renewal, out));
+    EACH (lock, held)
+        rmdir(*lock);
+    return good;
+}
+
+bool login_store(const Request *request, const Item *secret, json_t *document) {
+    const char *file = file_of(request, secret);
+    AUTO_JSON json_t *stored = file_exists(file) ? read_file(request, secret) : json_object();
+    TRY(stored && take_login(secret, document, &(Login){0}));
+    json_object_update(stored, document);
+    return folder_make(path_parent(file)) &&
+           file_replace(AT_FDCWD, file, bytes_of(document_write(stored, file)), 0600);
+}

@@ -1,0 +1,162 @@
+/* Copies the agent's settings into the private home, cleaned. They are merged three ways with what
+ * was copied last time, so that a change on the host arrives, and one made inside lasts. */
+#include <errno.h>
+
+#include "agent/clean.h"
+#include "agent/mcp.h"
+#include "policy/profiles.h"
+
+typedef struct {
+    const Plan *plan;
+    int home;
+    BrokeredList secrets;
+} Seeding;
+
+static bool applies(const Seeding *seeding, const Item *seed) {
+    const char *when = policy_text(seed->record, SEED_WHEN);
+    EACH (secret, seeding->secrets)
+        if (text_is(secret->name, when))
+            return true;
+    return !when;
+}
+
+/* "${NAME}" stands for that secret's placeholder. */
+static json_t *parse_overlay(const Seeding *seeding, const Item *seed, SettingId id) {
+    const char *text = policy_text(seed->record, id);
+    BrokeredList names = {0};
+    EACH (secret, seeding->secrets)
+        PUSH(&names,
+             (Brokered){secret->name, text_format("${%s}", secret->name), secret->placeholder});
+    return text ? json_loads(clean_text(text, names), 0, NULL) : NULL;
+}
+
+static void lay_over(json_t *document, json_t *overlay) {
+    json_object_update_recursive(document, overlay);
+    json_decref(overlay);
+}
+
+/* Other projects are none of this box's business. */
+static void narrow(json_t *by_folder, const Place *place) {
+    Texts folders = document_keys(by_folder);
+    EACH (folder, folders)
+        if (!place->workspace ||
+            !(path_below(*folder, place->workspace) || path_below(place->workspace, *folder)))
+            json_object_del(by_folder, *folder);
+}
+
+/* An entry that has lost its key would only make the agent fail where another might work. */
+static void drop_unbrokered(json_t *document, BrokeredList secrets) {
+    Texts keys = document_keys(document);
+    EACH (key, keys) {
+        const char *entry = json_written(json_object_get(document, *key), false);
+        if (clean_text(entry, secrets) == entry)
+            json_object_del(document, *key);
+    }
+}
+
+static json_t *read_host(const Seeding *seeding, const char *path, Items seeds) {
+    const Request *request = seeding->plan->request;
+    json_t *document = profiles_host_document(request, path);
+    if (!document && errno != ENOENT)
+        notice("left out of the box: %s", error_text());
+    EACH (seed, seeds) {
+        EACH (key, seed->record->of[SEED_DROP])
+            document_set(document, key->text, NULL);
+        EACH (key, seed->record->of[SEED_NARROW])
+            narrow(document_get(document, key->text), &request->place);
+        if (policy_number(seed->record, SEED_ONLY_BROKERED))
+            drop_unbrokered(document, seeding->secrets);
+    }
+    if (!policy_number(&request->policy, RUN_QUIET))
+        mcp_report(seeding->plan, document, seeding->secrets);
+    clean_document(document, seeding->secrets, &(Texts){0});
+    return document;
+}
+
+static json_t *forced_by(const Seeding *seeding, Items seeds) {
+    json_t *forced = json_object();
+    EACH (seed, seeds) {
+        lay_over(forced, parse_overlay(seeding, seed, SEED_SET));
+        if (!seeding->plan->nested)
+            lay_over(forced, parse_overlay(seeding, seed, SEED_WITHOUT_NESTING));
+    }
+    return forced;
+}
+
+static void merge(json_t *box, json_t *last, json_t *now) {
+    Texts before = document_keys(last), keys = document_keys(now);
+    EACH (key, before)
+        if (!json_object_get(now, *key))
+            json_object_del(box, *key);
+    EACH (key, keys) {
+        json_t *ours = json_object_get(box, *key), *old = json_object_get(last, *key),
+               *new = json_object_get(now, *key);
+        if (json_is_object(ours) && json_is_object(new))
+            merge(ours, old, new);
+        else if (!ours || !json_equal(old, new))
+            json_object_set_new(box, *key, json_deep_copy(new));
+    }
+}
+
+static json_t *read_object(int dir, const char *path, const char *format) {
+    Bytes content;
+    json_t *document = path && read_beneath(dir, path, DOCUMENT_SIZE_MAX, &content)
+                           ? document_parse(content, format)
+                           : NULL;
+    if (json_is_object(document))
+        return document;
+    json_decref(document);
+    return json_object();
+}
+
+static bool seed_file(const Seeding *seeding, const char *path, Items seeds) {
+    const Request *request = seeding->plan->request;
+    const char *inside = path_below(path, request->place.home),
+               *notes = state_notes_folder(request);
+    const char *note = notes ? path_join(notes, place_key(path)) : NULL;
+    AUTO_JSON json_t *now = json_object();
+    bool replace = false;
+    EACH (seed, seeds) {
+        lay_over(now, parse_overlay(seeding, seed, SEED_DEFAULT));
+        replace |= policy_number(seed->record, SEED_REPLACE);
+    }
+    json_t *host = read_host(seeding, path, seeds);
+    if (host && replace)
+        json_object_clear(now);
+    lay_over(now, host);
+    lay_over(now, forced_by(seeding, seeds));
+
+    AUTO_JSON json_t *last = read_object(AT_FDCWD, note, "note.json"),
+                     *before = read_object(seeding->home, inside, path);
+    AUTO_JSON json_t *box = replace ? json_object() : json_deep_copy(before);
+    merge(box, last, now);
+    lay_over(box, forced_by(seeding, seeds));
+    TRY(json_equal(box, before) ||
+        state_write(seeding->home, inside, bytes_of(document_write(box, path))));
+    return !note || json_equal(last, now) ||
+           (folder_make(notes) &&
+            file_replace(AT_FDCWD, note, bytes_of(json_written(now, false)), 0600));
+}
+
+void state_seed(const Plan *plan, int home, BrokeredList secrets) {
+    const Request *request = plan->request;
+    Seeding seeding = {plan, home, secrets};
+    Texts done = {0};
+    EACH (first, request->policy.of[SEEDS]) {
+        const char *path = policy_text(first->record, SEED_PATH);
+        const Mount *around = plan_mount_at(plan, path);
+        Items seeds = {0};
+        EACH (seed, request->policy.of[SEEDS])
+            if (text_is(policy_text(seed->record, SEED_PATH), path) && applies(&seeding, seed))
+                PUSH(&seeds, *seed);
+        bool in_private_home =
+            around && text_is(around->target, request->place.home) && around->kind != MOUNT_SHARE;
+        if (seeds.count && in_private_home && !texts_have(done, path) &&
+            !seed_file(&seeding, path, seeds))
+            notice("could not copy %s into the box: %s", place_short(&request->place, path),
+                   error_text());
+        PUSH(&done, path);
+    }
+    if (!policy_number(&request->policy, RUN_QUIET))
+        mcp_report_project(plan, secrets);
+}

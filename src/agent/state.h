@@ -1,0 +1,25 @@
+/* What an agent finds of its user's own: instructions, skills, settings and history. */
+#pragma once
+
+#include "box/plan.h"
+
+/* A secret as the cleaning of a file needs it. */
+typedef struct {
+    const char *name, *value, *placeholder;
+} Brokered;
+typedef LIST(Brokered) BrokeredList;
+
+/* Shares the profile's files read-only. */
+void state_plan(Plan *plan);
+/* Adds the file that tells a program what its box allows. */
+void state_describe_box(Plan *plan);
+
+/* These write into the private home of a box that is built, and not started yet. `home` is its
+ * descriptor. What cannot be seeded is a notice, since the agent can start without it. */
+void state_seed(const Plan *plan, int home, BrokeredList secrets);
+void state_seed_history(const Plan *plan, int home, BrokeredList secrets);
+
+/* Where hako keeps its notes on this home; NULL for a fresh one. */
+const char *state_notes_folder(const Request *request);
+/* Writes a file in the home in one step, making its folders. */
+MUST_USE bool state_write(int home, const char *path, Bytes content);

@@ -1,0 +1,8 @@
+/* `hako-gateway post`: one HTTPS request on the supervisor's behalf, to a login's token endpoint.
+ * It serves no box, and reads nothing from one. */
+#pragma once
+
+#include "base/error.h"
+
+/* Takes one GATEWAY_POST message, and answers it. */
+MUST_USE bool post_serve(void);

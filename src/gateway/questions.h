@@ -1,0 +1,20 @@
+/* What a connection has to ask the supervisor, and wait for. */
+#pragma once
+
+#include "base/message.h"
+
+/* The asker's own; it starts zeroed. */
+typedef struct Question {
+    struct Question *next;
+    uint64_t number; /* 0 until it is asked */
+    bool answered;
+    unsigned status;
+    char *text;
+} Question;
+
+/* Sends it the first time, with its number before the fields. True once the answer is there;
+ * every connection is run again when one comes. */
+bool question_ask(Question *question, uint8_t type, Texts fields);
+void question_drop(Question *question);
+/* A GATEWAY_ANSWER message. */
+void questions_take_answer(const Message *message);

@@ -1,0 +1,25 @@
+#include "policy/groups.h"
+
+#include "policy/built_in.h"
+#include "policy/file.h"
+
+static const Toml *listed_groups(void) {
+    return toml_parse(bytes_of(built_in_text("groups")), "groups.toml");
+}
+
+bool group_check(const char *text) {
+    const Toml *groups = listed_groups();
+    Texts names = TEXTS("@npm", "@conda");
+    TRY(groups);
+    EACH (group, groups->members)
+        PUSH(&names, text_format("@%s", bytes_text((*group)->key)));
+    texts_sort(&names);
+    return texts_have(names, text) ||
+           fail("there is no group %s; the groups are %s", text, text_join(names, ", "));
+}
+
+bool group_add(const char *text, Policy *policy) {
+    const Toml *group = toml_get(listed_groups(), text + 1);
+    return group ? policy_read(group, text, (Anchors){0}, policy)
+                 : fail("there is no group %s", text);
+}

@@ -1,0 +1,81 @@
+/* An agent's own sandbox needs nested namespaces. Without them each of its commands would fail, so
+ * it is switched off, unless the command line asks for it. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "policy/profiles.h"
+#include "policy/values.h"
+
+/* A pattern is for one word, or for two in a row; "--flag=value" counts as two. */
+static const char *find_words(Texts command, Items patterns) {
+    for (size_t i = 0; i < command.count && !text_is(command.at[i], "--"); i++) {
+        const char *word = i ? command.at[i] : path_name(command.at[0]);
+        char *pair = text_format("%s %s", word, command.at[i + 1] ? command.at[i + 1] : "");
+        if (text_after(word, "--") && strchr(word, '='))
+            *strchr(pair = text_copy(word), '=') = ' ';
+        EACH (pattern, patterns)
+            if (fnmatch(pattern->text, strchr(pattern->text, ' ') ? pair : word, 0) == 0)
+                return strchr(pattern->text, ' ') ? pair : word;
+    }
+    return NULL;
+}
+
+/* The value that the agent's own settings give, as JSON; NULL if none does. The last file wins. */
+static const char *configured_value(const Request *request) {
+    const Place *place = &request->place;
+    const char *value = NULL;
+    EACH (setting, request->policy.of[AGENT_SANDBOX_SETTINGS]) {
+        Bytes key = bytes_of(setting->text), file;
+        const char *path =
+            take_until(&key, '#', &file)
+                ? value_path(bytes_text(file), (Anchors){place->home, place->workspace})
+                : NULL;
+        AUTO_JSON json_t *document = path ? profiles_host_document(request, path) : NULL;
+        const json_t *found = document_get(document, bytes_text(key));
+        value = found ? json_written(found, false) : value;
+    }
+    return value;
+}
+
+static void insert_arguments(Request *request, Texts added) {
+    Texts command = TEXTS(request->command.at[0]);
+    EACH (word, added)
+        PUSH(&command, *word);
+    for (size_t i = 1; i < request->command.count; i++)
+        PUSH(&command, request->command.at[i]);
+    request->command = command;
+}
+
+bool profiles_settle_sandbox(Request *request) {
+    Policy *policy = &request->policy;
+    const char *name = path_name(request->command.at[0]);
+    bool is_the_agent =
+        text_is(name, request->profile) || texts_have(policy_texts(policy, AGENT_COMMANDS), name);
+    if (!is_the_agent || request->logging_in || policy_number(policy, BOX_NESTED) ||
+        find_words(request->command, policy->of[AGENT_SANDBOX_DECLINED]))
+        return true;
+    const char *asked = find_words(request->command, policy->of[AGENT_SANDBOX_ASKED]),
+               *value = configured_value(request);
+    if (asked) {
+        error_set("\"%s\" asks for %s's own sandbox, which cannot be built inside this box", asked,
+                  name);
+        return fail_mend(
+            "add --nested to let it, or leave it out: hako's wall is around every command");
+    }
+    if (value ? text_among(value, "false null") || strstr(value, "full-access")
+              : !policy_number(policy, AGENT_SANDBOX_DEFAULT))
+        return true;
+    bool read_only =
+        value ? strstr(value, "read-only") != NULL
+              : find_words(request->command, policy->of[AGENT_SANDBOX_READ_ONLY]) != NULL;
+    read_only = read_only && !policy_item(policy, FILES_MODE);
+    insert_arguments(request, policy_texts(policy, AGENT_SANDBOX_OFF));
+    PUSH(&request->notices,
+         text_format(
+             "%s's own sandbox is off, since hako's is around it (--nested keeps it)%s", name,
+             read_only
+                 ? "; the workspace stays read-only, as under its own (--direct lets it write)"
+                 : ""));
+    return !read_only || value_add(policy, FILES_MODE, "read-only", NULL, "the agent's own sandbox",
+                                   (Anchors){0});
+}

@@ -1,0 +1,128 @@
+/* Which of a profile's optional secrets this user has, and what follows from that. */
+#include <stdlib.h>
+
+#include "format/host.h"
+#include "policy/profiles.h"
+#include "policy/requests.h"
+#include "policy/values.h"
+
+static bool is_set(const char *variable) {
+    return getenv(variable) && getenv(variable)[0];
+}
+
+static bool is_present(const Request *request, const Item *secret) {
+    const Policy *own = secret->record;
+    const char *file = policy_text(own, SECRET_FILE), *field = policy_text(own, SECRET_FIELD);
+    if (!policy_number(own, SECRET_OPTIONAL) || own->of[SECRET_COMMAND].count)
+        return true;
+    if (request->logging_in)
+        return own->of[SECRET_TOKEN_URL].count;
+    if (!file)
+        return is_set(own->of[SECRET_ENV].count ? policy_text(own, SECRET_ENV) : secret->text);
+    AUTO_JSON json_t *document = field ? profiles_host_document(request, file) : NULL;
+    return field ? document_text(document, field) != NULL : file_exists(file);
+}
+
+/* The token endpoint is either answered by hako, or closed: its replies hold real tokens. */
+static bool add_token_rule(Request *request, const Item *secret, SettingId list) {
+    const Item *endpoint = policy_item(secret->record, SECRET_TOKEN_URL);
+    Policy *table = NEW(Policy);
+    Url url;
+    if (!endpoint)
+        return true;
+    if (!url_parse(endpoint->text, &url) || !text_is(url.scheme, "https") ||
+        !secret->record->of[SECRET_FIELD].count ||
+        !secret->record->of[SECRET_REFRESH_FIELD].count || !secret->record->of[SECRET_FILE].count)
+        return fail(
+            "%s: token_url is an https URL, and needs file, field and refresh_field beside it",
+            endpoint->origin);
+    const char *host = authority_text(url.host, url.port == 443 ? 0 : url.port);
+    TRY(value_add(table, HTTP_HOST, host, NULL, endpoint->origin, (Anchors){0}));
+    TRY(value_add(table, list, text_format("POST %s", url.target), NULL, endpoint->origin,
+                  (Anchors){0}));
+    if (list == HTTP_ALLOW) {
+        Items requests = secret->record->of[SECRET_REQUESTS];
+        if (request->logging_in)
+            TRY(value_add(table, HTTP_ALLOW, "* /**", NULL, endpoint->origin, (Anchors){0}));
+        EACH (each, requests) /* the table narrows the host, which may be one of the secret's too */
+            if (secret_is_for_host(secret, url.host, url.port))
+                PUSH(&table->of[HTTP_ALLOW], *each);
+    }
+    PUSH(&request->policy.of[HTTP_RULES],
+         (Item){host, NULL, list == HTTP_ALLOW, endpoint->origin, table});
+    return true;
+}
+
+/* A company's own endpoint takes the place of the usual hosts. */
+static bool follow_base_url(Request *request, Item *secret) {
+    const char *variable = policy_text(secret->record, SECRET_HOST_FROM);
+    Url url;
+    if (!variable || !is_set(variable))
+        return true;
+    if (!url_parse(getenv(variable), &url) || !text_is(url.scheme, "https") || url.user) {
+        error_set(
+            "%s must be an https URL with no password, since %s is sent only over verified TLS",
+            variable, secret->text);
+        return fail_mend("for a local server, use --profile none with --host-port and --env");
+    }
+    Policy *own = NEW(Policy);
+    policy_add(own, secret->record);
+    own->of[SECRET_HOSTS].count = 0;
+    secret->record = own;
+    return value_add(own, SECRET_HOSTS, authority_text(url.host, url.port == 443 ? 0 : url.port),
+                     NULL, variable, (Anchors){0}) &&
+           value_add(&request->policy, ENV_PASS, variable, NULL, secret->origin, (Anchors){0});
+}
+
+static bool is_in_shared_state(const Request *request, const Item *secret) {
+    const char *file = policy_text(secret->record, SECRET_FILE);
+    EACH (folder, request->policy.of[AGENT_STATE])
+        if (file && path_below(file, folder->text) &&
+            policy_number(&request->policy, BOX_AGENT_STATE))
+            return true;
+    return false;
+}
+
+/* With its real files inside, the agent uses and refreshes its login by itself. */
+static bool allow_plainly(Request *request, const Item *secret) {
+    const char *endpoint = policy_text(secret->record, SECRET_TOKEN_URL);
+    Url url;
+    EACH (host, secret->record->of[SECRET_HOSTS])
+        PUSH(&request->policy.of[NETWORK_ALLOW], *host);
+    return !endpoint ||
+           (url_parse(endpoint, &url) && value_add(&request->policy, NETWORK_ALLOW, url.host, NULL,
+                                                   secret->origin, (Anchors){0}));
+}
+
+static const char *how_to_log_in(const Request *request, Items absent) {
+    Texts ways = {0};
+    if (request->policy.of[AGENT_LOGIN].count)
+        PUSH(&ways, text_format("run hako login %s", request->profile));
+    EACH (secret, absent)
+        if (!secret->record->of[SECRET_FILE].count && ways.count < 3)
+            PUSH(&ways, text_format("export %s", secret->text));
+    return text_format("%s has no key or login on this machine: %s", request->profile,
+                       ways.count ? text_join(ways, ", or ")
+                                  : "log in with it outside the box first");
+}
+
+bool profiles_settle_secrets(Request *request) {
+    Policy *policy = &request->policy;
+    Items all = policy->of[SECRETS], absent = {0};
+    policy->of[SECRETS] = (Items){0};
+    EACH (secret, all) {
+        if (!is_present(request, secret)) {
+            PUSH(&absent, *secret);
+            TRY(policy_is(policy, NETWORK_MODE, "host") ||
+                add_token_rule(request, secret, HTTP_DENY));
+        } else if (is_in_shared_state(request, secret)) {
+            TRY(allow_plainly(request, secret));
+        } else {
+            TRY(follow_base_url(request, secret) && add_token_rule(request, secret, HTTP_ALLOW));
+            PUSH(&policy->of[SECRETS], *secret);
+        }
+    }
+    if (request->profile && absent.count && absent.count == all.count)
+        PUSH(&request->notices, how_to_log_in(request, absent));
+    return true;
+}

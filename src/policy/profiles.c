@@ -1,0 +1,93 @@
+#include "policy/profiles.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/built_in.h"
+#include "policy/file.h"
+
+static const char *user_folder(const Place *place) {
+    return path_join(place->config, "profiles");
+}
+
+static bool is_built_in_profile(const char *name) {
+    return built_in_text(name) && strstr(built_in_text(name), "[agent]");
+}
+
+Texts profiles_names(const Place *place) {
+    Texts names = {0}, files = folder_names(user_folder(place));
+    for (const BuiltIn *file = built_in_files; file->name; file++)
+        if (is_built_in_profile(file->name))
+            PUSH(&names, file->name);
+    EACH (file, files)
+        if (text_ends_with(*file, ".toml"))
+            texts_add_once(&names, bytes_text(bytes_at(*file, strlen(*file) - strlen(".toml"))));
+    texts_sort(&names);
+    return names;
+}
+
+bool profiles_read(const Place *place, const char *name, Profile *out) {
+    const char *path = text_format("%s/%s.toml", user_folder(place), name);
+    Bytes content;
+    *out = (Profile){name, text_format("profile %s", name),
+                     is_built_in_profile(name) ? built_in_text(name) : NULL};
+    if (!file_exists(path))
+        return true;
+    TRY(file_read(AT_FDCWD, path, TOML_SIZE_MAX, &content));
+    *out = (Profile){name, path, (const char *)content.data};
+    return strlen(out->text) == content.size ||
+           fail("%s holds a NUL character: save it as UTF-8", path);
+}
+
+bool profiles_parse(const Place *place, const Profile *profile, Policy *layer) {
+    return policy_parse(bytes_of(profile->text), profile->origin,
+                        (Anchors){place->home, place->workspace}, layer, NULL);
+}
+
+const char *profiles_name_for(const Place *place, const char *command) {
+    const char *name = path_name(command);
+    Texts names = profiles_names(place);
+    EACH (each, names) {
+        Profile profile;
+        Policy layer = {0};
+        if (!texts_have(names, name) && profiles_read(place, *each, &profile) &&
+            strstr(profile.text, "commands =") &&
+            strstr(profile.text, text_format("\"%s\"", name)) &&
+            profiles_parse(place, &profile, &layer) &&
+            texts_have(policy_texts(&layer, AGENT_COMMANDS), name))
+            return *each;
+    }
+    return name;
+}
+
+const char *profiles_host_path(const Request *request, const char *inside) {
+    static const char *const xdg[][2] = {{"XDG_CONFIG_HOME", ".config"},
+                                         {"XDG_DATA_HOME", ".local/share"}};
+    const Place *place = &request->place;
+    const char *variable = policy_text(&request->policy, AGENT_VARIABLE),
+               *usual = policy_text(&request->policy, AGENT_VARIABLE_FOR);
+    const char *moved = variable && usual ? getenv(variable) : NULL;
+    if (moved && moved[0] == '/' && path_below(inside, usual))
+        return path_join(moved, path_below(inside, usual));
+    if (moved && moved[0] == '/' &&
+        text_after(inside, text_format("%s.", usual))) /* a file named after the folder */
+        return path_join(moved, path_name(inside));
+    for (size_t i = 0; i < COUNT(xdg); i++) {
+        const char *rest = path_below(inside, path_join(place->home, xdg[i][1]));
+        if (rest && request->profile)
+            return path_join(place_folder(place, xdg[i][0], xdg[i][1]), rest);
+    }
+    return inside;
+}
+
+json_t *profiles_host_document(const Request *request, const char *inside) {
+    const char *path = profiles_host_path(request, inside);
+    Bytes content;
+    struct stat info;
+    errno = ENOENT;
+    TRY(stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+        file_read(AT_FDCWD, path, DOCUMENT_SIZE_MAX, &content));
+    errno = EINVAL;
+    return document_parse(content, path);
+}

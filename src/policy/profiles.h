@@ -1,0 +1,29 @@
+/* Profiles: policy files that are chosen by the command's name. hako's own are built in, and the
+ * user's are in the profiles folder beside policy.toml, where one of the same name replaces it. */
+#pragma once
+
+#include "format/document.h"
+#include "policy/layers.h"
+
+typedef struct {
+    const char *name;
+    const char *origin; /* "profile NAME", or the user's file */
+    const char *text;
+} Profile;
+
+Texts profiles_names(const Place *place);
+/* Its text is NULL if there is none of that name. */
+MUST_USE bool profiles_read(const Place *place, const char *name, Profile *out);
+MUST_USE bool profiles_parse(const Place *place, const Profile *profile, Policy *layer);
+/* The name of the profile that this command calls for, which need not exist. */
+const char *profiles_name_for(const Place *place, const char *command);
+
+/* Where the host keeps what is at this path inside: the agent's variable, or XDG's, may move it. */
+const char *profiles_host_path(const Request *request, const char *inside);
+/* One of the agent's files on the host; NULL if it is missing or damaged. The caller releases it.
+ */
+json_t *profiles_host_document(const Request *request, const char *inside);
+
+/* Once the layers are together: settles what depends on this machine and this command line. */
+MUST_USE bool profiles_settle_secrets(Request *request);
+MUST_USE bool profiles_settle_sandbox(Request *request);
