@@ -28,7 +28,14 @@ const char *outside_check(const Plan *plan, Texts words) {
         plan, text_after(words.at[0], "~/") ? path_join(home, words.at[0] + 2) : words.at[0]);
 }
 
-static Texts safe_environment(const Plan *plan) {
+static bool starts_with_any(const char *entry, Texts prefixes) {
+    EACH (prefix, prefixes)
+        if (strncasecmp(entry, *prefix, strlen(*prefix)) == 0)
+            return true;
+    return false;
+}
+
+static Texts safe_environment(const Plan *plan, Texts without) {
     Texts environment = {0};
     for (char **entry = environ; *entry; entry++) {
         const char *search = text_after(*entry, "PATH=");
@@ -36,7 +43,7 @@ static Texts safe_environment(const Plan *plan) {
         EACH (folder, folders)
             if (**folder == '/' && is_out_of_reach(plan, *folder))
                 PUSH(&kept, *folder);
-        if (!text_after(*entry, "PWD="))
+        if (!text_after(*entry, "PWD=") && !starts_with_any(*entry, without))
             PUSH(&environment, search ? text_format("PATH=%s", kept.count ? text_join(kept, ":")
                                                                           : "/usr/bin:/bin")
                                       : *entry);
@@ -71,7 +78,8 @@ bool outside_run(const Plan *plan, const OutsideCommand *command, Bytes *output,
     AUTO_CLOSE int from = ends[0], to = ends[1], input = memory_file(command->input);
     pid_t pid = input < 0
                     ? -1
-                    : process_start(&(Program){program, command->words, safe_environment(plan),
+                    : process_start(&(Program){program, command->words,
+                                               safe_environment(plan, command->without),
                                                folder_exists(home) ? home : "/",
                                                (int[]){input, to, command->shows_errors ? 2 : -1},
                                                3, !command->shows_errors});

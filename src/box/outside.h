@@ -10,6 +10,7 @@ typedef struct {
     int limit_ms;
     size_t output_max;
     bool shows_errors; /* its stderr is the user's */
+    Texts without;     /* variables that start with one of these, in either case, are left out */
 } OutsideCommand;
 
 /* Gives the program's path. */

@@ -21,16 +21,21 @@ Texts registry_file(Registry *registry, const char *path) {
             *line = bytes_text(bytes_at(*line, strcspn(*line, "\r")));
         return lines;
     }
-    texts_add_once(&registry->warnings, text_format("%s was not used: %s", path, error_text()));
+    registry->unused_file = text_format("%s was not used: %s", path, error_text());
+    texts_add_once(&registry->warnings, registry->unused_file);
     return (Texts){0};
 }
 
 const char *registry_ask(const Registry *registry, Texts words) {
     Bytes output;
     int status;
-    TRY(outside_run(registry->plan,
-                    &(OutsideCommand){words, .limit_ms = ASK_MS, .output_max = TEXT_MAX}, &output,
-                    &status));
+    /* The tool would follow these, and the files that were not used, to what a project chose. */
+    Texts without = TEXTS("npm_config_", "CONDARC=", "MAMBARC=", "CONDA_PREFIX=");
+    TRY(!registry->unused_file || fail("%s", registry->unused_file));
+    TRY(outside_run(
+        registry->plan,
+        &(OutsideCommand){words, .limit_ms = ASK_MS, .output_max = TEXT_MAX, .without = without},
+        &output, &status));
     TRY(!status || fail("`%s` ended with status %d", text_join(words, " "), status));
     return bytes_text(output);
 }

@@ -27,6 +27,7 @@ typedef struct {
     LIST(Token) tokens;
     LIST(ConfigPiece) pieces;
     Texts warnings;
+    const char *unused_file; /* the warning, if a file was left out */
 } Registry;
 
 MUST_USE bool registry_read_npm(Registry *registry);
