@@ -37,6 +37,9 @@ static bool begin(const Place *place, const RunRecord *run, Texts *lines) {
 }
 
 bool checkpoint_begin(const Plan *plan, const RunRecord *run) {
+    EACH (secret, plan->request->policy.of[SECRETS])
+        if (secret->record->of[SECRET_FILE].count)
+            snapshot_never_copy(policy_text(secret->record, SECRET_FILE));
     POOL_SCOPE;
     Texts lines = {0};
     if (!begin(&plan->request->place, run, &lines)) {

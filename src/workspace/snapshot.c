@@ -175,6 +175,14 @@ static bool save_link(Walk *walk, const Folder *folder, Found *item) {
 
 static bool save_folder(Walk *walk, const Folder *parent, Found *item);
 
+static LIST(struct stat) never_copied;
+
+void snapshot_never_copy(const char *path) {
+    struct stat info;
+    if (stat(path, &info) == 0)
+        PUSH(&never_copied, info);
+}
+
 static bool is_ignored(const Walk *walk, const Folder *folder, Found *item) {
     bool is_folder = S_ISDIR(item->info.st_mode);
     const Entry *old = item->latest;
@@ -186,6 +194,9 @@ static bool is_ignored(const Walk *walk, const Folder *folder, Found *item) {
                        ? old->flags & ENTRY_MATCHED
                        : ignores_match(&folder->ignores, item->name, is_folder);
     item->entry.flags = matched ? ENTRY_MATCHED : 0;
+    EACH (file, never_copied)
+        if (file->st_ino == item->info.st_ino && file->st_dev == item->info.st_dev)
+            return true;
     if (item->judge)
         return item->judge->flags & ENTRY_IGNORED;
     return matched && (walk->judged || !ignores_tracked(&folder->ignores, item->name));

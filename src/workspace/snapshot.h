@@ -8,6 +8,9 @@
 
 enum { SNAPSHOT_DEPTH_MAX = 200 };
 
+/* Later snapshots of this process treat that file as ignored. */
+void snapshot_never_copy(const char *path);
+
 /* With a `judge`, what that snapshot ignored, or would have, is ignored, whatever .gitignore and
  * the index say now. Adds a line to `lines` if it has met something new that it cannot save. */
 MUST_USE bool snapshot_take(Store *store, const Place *place, ObjectId judge, ObjectId *out,
