@@ -195,6 +195,9 @@ static bool open_side(Side *side) {
         TRY(nghttp2_option_new(&options) == 0 && nghttp2_session_callbacks_new(&callbacks) == 0);
         nghttp2_option_set_no_auto_window_update(options, 1);
         nghttp2_option_set_no_closed_streams(options, 1);
+#if NGHTTP2_VERSION_NUM >= 0x013200 /* real peers send spaces around a value, and accept them */
+        nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
+#endif
         /* A head that was accepted must not prove too large to send. */
         nghttp2_option_set_max_send_header_block_length(options, 4UL * HTTP_HEAD_MAX);
         nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);

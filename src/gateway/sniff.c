@@ -130,11 +130,22 @@ static Step check_first_line(Connection *connection, Bytes seen) {
     return STEP_AGAIN;
 }
 
+/* An HTTP/2 server may send its settings first. They are for the gateway's own session, and no
+ * client waits for them. */
+static bool relay_greeting(Stream *server, Stream *client) {
+    if (!server->received)
+        return stream_fill(server) || (server->ended && stream_relay(server, client));
+    Bytes seen = buffer_bytes(&server->in);
+    bool for_us = seen.size == server->received && seen.size >= 9 && !seen.data[0] &&
+                  memcmp(seen.data + 3, "\4\0\0\0\0\0", 6) == 0;
+    return !for_us && stream_relay(server, client);
+}
+
 static Step sniff_step(Connection *connection) {
     Stream *client = &connection->client, *server = &connection->server;
     bool moved = stream_fill(client);
     moved |= stream_flush(server);
-    moved |= stream_relay(server, client);
+    moved |= relay_greeting(server, client);
     Bytes seen = buffer_bytes(&client->in);
     bool record = seen.size && seen.data[0] >= TLS_CHANGE_CIPHER && seen.data[0] <= TLS_HANDSHAKE;
     Step step = record ? check_record(connection, seen) : check_first_line(connection, seen);
