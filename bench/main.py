@@ -5,6 +5,7 @@ import importlib
 import sys
 from typing import Callable
 
+import inspection
 import network
 import start
 import workspace
@@ -14,6 +15,12 @@ MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
     "start": start.start_to_exit,
     "download": network.download,
     "connections": network.connections,
+    "secret-start": inspection.start_to_exit,
+    "inspected-1": lambda world: inspection.download(world, "--http1.1"),
+    "inspected-2": lambda world: inspection.download(world, "--http2"),
+    "event": inspection.event_delay,
+    "upload-1": lambda world: inspection.upload_memory(world, "--http1.1"),
+    "upload-2": lambda world: inspection.upload_memory(world, "--http2"),
     "large-start": workspace.large_start,
     "review-start": workspace.review_start,
     "patterns": workspace.patterns,

@@ -21,13 +21,17 @@ def bubblewrap(home: str, project: str) -> list[str]:
                       "--bind", project, project, "--chdir", project]
 
 
-def start_to_exit(world: World) -> Comparison:
+def against_bubblewrap(world: World, title: str, flags: list[str], target: float) -> Comparison:
     user = world.user
-    commands = [["/usr/local/bin/hako", "--allow", "example.com", "--", "true"],
+    commands = [["/usr/local/bin/hako", *flags, "--", "true"],
                 [*bubblewrap(str(user.home), str(user.project)), "--", "true"]]
     stopwatch = Path(__file__).with_name("stopwatch.py")
     for module in (stopwatch, stopwatch.with_name("measure.py")):  # the tree may be root's alone
         user.write(f"~/bench/{module.name}", module.read_text())
     hako, peer = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"), ROUNDS,
                                      json.dumps(commands), timeout=300).ok())
-    return Comparison("start to exit", "ms", hako, "bubblewrap", peer, 1.25, higher_is_better=False)
+    return Comparison(title, "ms", hako, "bubblewrap", peer, target, higher_is_better=False)
+
+
+def start_to_exit(world: World) -> Comparison:
+    return against_bubblewrap(world, "start to exit", ["--allow", "example.com"], 1.25)

@@ -92,7 +92,6 @@ REFUSED = [
     b"GET http://other.example.org/ HTTP/1.1\r\nHost: example.com\r\n\r\n",
     b"GET http://other.example.org/\r\n",  # HTTP/0.9, which nginx serves
     b"CONNECT other.example.org:443 HTTP/1.1\r\nHost: example.com\r\n\r\n",
-    b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
     START + b"Host: other.example.org\r\n\r\n",
     START + b" other.example.org\r\n\r\n",
     START + b"X: y\rHost: other.example.org\r\n\r\n",
