@@ -1,0 +1,136 @@
+"""--socket, --display, --x11 and --gpu share what they name, and nothing beside it."""
+
+import os
+import socket
+import stat
+import struct
+import threading
+from pathlib import Path
+
+import pytest
+
+from world import layout
+
+WARNING = "amounts to the host"
+
+
+def unix_server(world, account, path):
+    """Greets each client with the socket's name."""
+    path = account.path(path)
+    account.mkdir(path.parent)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    path.chmod(0o777)
+    listener.listen()
+
+    def greet():
+        try:
+            while True:
+                with listener.accept()[0] as peer:
+                    peer.sendall(path.name.encode())
+        except OSError:
+            listener.close()
+
+    threading.Thread(target=greet, daemon=True).start()
+    world.remove_later(path)
+    world.defer(listener.shutdown, socket.SHUT_RDWR)
+    return path
+
+
+def greeting(path):
+    return (f"{layout.PYTHON} -c 'import socket, sys; s = socket.socket(socket.AF_UNIX);"
+            f" s.connect(sys.argv[1]); print(s.recv(99).decode())' {path}")
+
+
+def test_only_the_named_socket_is_reached(world, anyone):
+    named = unix_server(world, anyone, "/run/service/a.sock")
+    other = unix_server(world, anyone, "/run/service/b.sock")
+    assert anyone.box(greeting(named)).status == 1
+    spelled = "/var/run/service/a.sock"
+    result = anyone.box(f"{greeting(named)} && {greeting(spelled)} && ! test -e {other}"
+                        f" && ! chmod 0 {named} 2>/dev/null", "--socket", spelled)
+    assert (result.ok(), result.err) == ("a.sock\n" * 2, "")
+
+
+@pytest.mark.parametrize("path, words", [("missing", "start its server"), ("README", "no socket"),
+                                         (".", "no socket")])
+def test_what_is_no_socket_is_refused(user, path, words):
+    result = user.box("true", "--socket", path)
+    assert result.status == 125 and words in result.err
+
+
+def test_a_link_that_a_box_could_have_made_is_refused(world, user):
+    user.symlink("db.sock", unix_server(world, user, "~/private/a.sock"))
+    result = user.box("true", "--socket", "db.sock")
+    assert result.status == 125 and "could have made" in result.err
+
+
+@pytest.mark.parametrize("path, name", [
+    ("/run/docker.sock", "Docker"), ("/run/dbus/system_bus_socket", "D-Bus"),
+    (f"/run/user/{layout.USER_ID}/bus", "D-Bus"), ("/tmp/tmux-7/default", "tmux"),
+    ("/tmp/.X11-unix/X0", "X11"), ("/run/podman/podman.sock", "container"),
+])
+@pytest.mark.parametrize("flag", ["--socket", "--ro"])
+def test_a_socket_that_amounts_to_the_host_gets_a_warning(world, user, path, name, flag):
+    unix_server(world, user, path)
+    result = user.box(greeting(path), flag, path, "--quiet")
+    assert result.ok() and name in result.err and result.err.count(WARNING) == 1
+
+
+def test_such_a_socket_is_known_by_its_variable_and_in_a_shared_folder(world, user):
+    path = unix_server(world, user, "~/engine/api")
+    assert user.box("true", "--ro", path.parent).err == ""
+    assert WARNING in user.box("true", "--ro", path.parent,
+                               env={"DOCKER_HOST": f"unix://{path}"}).err
+
+
+def test_display_shares_the_wayland_socket_alone(world, user):
+    unix_server(world, user, "/run/desktop/wayland-1")
+    unix_server(world, user, "/run/desktop/bus")
+    user.env.update(XDG_RUNTIME_DIR="/run/desktop", WAYLAND_DISPLAY="wayland-1")
+    script = greeting("$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY") + " && ls $XDG_RUNTIME_DIR"
+    assert user.box(script).status == 1
+    result = user.box(script + " && ! test -e /run/desktop", "--display")
+    assert (result.ok(), result.err) == ("wayland-1\nwayland-0\n", "")
+
+
+def cookie(family, display, secret):
+    fields = [b"world", display, b"MIT-MAGIC-COOKIE-1", secret]
+    return struct.pack(">H", family) + b"".join(struct.pack(">H", len(f)) + f for f in fields)
+
+
+def test_x11_shares_one_display_and_its_cookie(world, user):
+    unix_server(world, user, "/tmp/.X11-unix/X7")
+    unix_server(world, user, "/tmp/.X11-unix/X8")
+    ours = cookie(256, b"7", b"ours")
+    user.write("~/.Xauthority", cookie(256, b"8", b"other") + ours + cookie(0, b"7", b"remote"))
+    user.env["DISPLAY"] = ":7.0"
+    script = greeting("/tmp/.X11-unix/X7") + " && ls /tmp/.X11-unix && echo $DISPLAY"
+    assert user.box(script).status == 1
+    result = user.box(script + " && cat $XAUTHORITY", "--x11")
+    assert result.stdout == b"X7\nX7\n:7.0\n" + ours and WARNING in result.err
+
+
+@pytest.mark.parametrize("flag, env, words", [
+    ("--display", {}, "needs Wayland"), ("--x11", {}, "DISPLAY"),
+    ("--x11", {"DISPLAY": "localhost:10"}, "of this machine"), ("--gpu", {}, "no GPU"),
+])
+def test_what_the_machine_lacks_is_an_error(user, flag, env, words):
+    result = user.box("true", flag, env=env)
+    assert result.status == 125 and words in result.err
+
+
+def test_gpu_shares_the_render_devices_and_not_the_screen(world, root, user):
+    """The nodes are the world's own, and stand for /dev/zero."""
+    Path("/dev/dri").mkdir()
+    world.remove_later("/dev/dri")
+    for name in ["dri/renderD128", "dri/card0", "nvidia0", "nvidiactl"]:
+        try:
+            os.mknod(f"/dev/{name}", stat.S_IFCHR, os.stat("/dev/zero").st_rdev)
+        except PermissionError:
+            pytest.skip("this machine does not let the world make device nodes")
+        os.chmod(f"/dev/{name}", 0o666)
+        world.remove_later(f"/dev/{name}")
+    script = "ls /dev/dri/* /dev/nvidia* && echo >/dev/nvidia0 && head -c1 /dev/dri/renderD128"
+    assert user.box(script).out == ""
+    assert user.box(script, "--gpu").ok() == "/dev/dri/renderD128\n/dev/nvidia0\n/dev/nvidiactl\n\0"
