@@ -1,6 +1,7 @@
 #include "agent/login.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -8,13 +9,15 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "box/helpers.h"
+#include "format/http.h"
 #include "format/url_path.h"
 #include "gateway/protocol.h"
 #include "policy/profiles.h"
 #include "policy/proxy.h"
 #include "workspace/runs.h"
 
-enum { LOCK_WAIT_MS = 45000, LOCK_STALE_S = 30, POST_MS = 20000, ROOM = 65536 };
+enum { LOCK_WAIT_MS = 65000, LOCK_STALE_S = 60, POST_MS = 25000, ROOM = 65536 };
+enum { HOUR_S = 3600, YEAR_S = 365 * 24 * HOUR_S };
 
 static const char *file_of(const Request *request, const Item *secret) {
     return path_resolve_partly(
@@ -49,8 +52,9 @@ bool login_read(const Request *request, const Item *secret, Login *out) {
 
 json_t *login_parameters(const char *body) {
     json_t *parameters = json_loads(body, 0, NULL);
-    if (parameters)
+    if (json_is_object(parameters))
         return parameters;
+    json_decref(parameters);
     parameters = json_object();
     char *form = text_copy(body);
     for (char *c = form; *c; c++)
@@ -93,13 +97,21 @@ json_t *login_post(const Item *secret, json_t *parameters, bool as_form) {
                            number_field(POST_MS))) &&
         message_receive(ours, &reply);
     process_wait(pid);
-    if (reply.type != GATEWAY_POST)
-        return error_set("%s: %s", url, heard ? message_text(&reply, 0) : "no answer"), NULL;
+    if (reply.type != GATEWAY_POST) {
+        error_set("%s: %s", url, heard ? message_text(&reply, 0) : "no answer");
+        errno = EIO;
+        return NULL;
+    }
     json_t *tokens = json_loads(message_text(&reply, 1), 0, NULL);
-    if (message_number(&reply, 0) == 200 && document_text(tokens, "access_token"))
+    const char *access = document_text(tokens, "access_token");
+    uint64_t status = message_number(&reply, 0);
+    if (status == 200 && access && http_is_field_value(bytes_of(access)))
         return tokens;
     json_decref(tokens);
-    return error_set("%s answered %s", url, message_text(&reply, 0)), NULL;
+    error_set("%s answered %s%s", url, message_text(&reply, 0),
+              status == 200 ? " with no usable token" : "");
+    errno = status == 400 || status == 401 ? EKEYREJECTED : EIO;
+    return NULL;
 }
 
 /* The agent's locks are folders. One that has stood too long was left by a process that died. */
@@ -110,6 +122,32 @@ static bool take_lock(const char *path) {
             return fail_errno("cannot take the lock %s", path);
         if (lstat(path, &info) == 0 && time(NULL) - info.st_mtime > LOCK_STALE_S)
             rmdir(path);
+    }
+    return true;
+}
+
+typedef struct {
+    int folder;
+    Texts held;
+} Locks;
+
+static void release_locks(Locks *locks) {
+    EACH (lock, locks->held)
+        rmdir(*lock);
+    close_fd(&locks->folder);
+}
+
+/* The flock is between boxes, for an agent that has no lock. Release them even if this fails. */
+static bool take_locks(const Request *request, const Item *secret, Locks *locks) {
+    const char *folder = path_parent(file_of(request, secret));
+    *locks = (Locks){open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (locks->folder < 0)
+        return fail_errno("cannot open %s", folder);
+    flock(locks->folder, LOCK_EX);
+    EACH (lock, secret->record->of[SECRET_LOCKS]) {
+        const char *path = profiles_host_path(request, lock->text);
+        TRY(take_lock(path));
+        PUSH(&locks->held, path);
     }
     return true;
 }
@@ -130,31 +168,58 @@ static void note_tokens(const Item *secret, json_t *tokens, json_t *document) {
     if (policy_text(own, SECRET_EXPIRY_FIELD))
         document_set(
             document, policy_text(own, SECRET_EXPIRY_FIELD),
-            json_integer(wall_clock_ms() + (int64_t)((seconds > 0 ? seconds : 3600) * 1000)));
+            json_integer(
+                wall_clock_ms() +
+                (int64_t)((seconds > 0 && seconds <= 10.0 * YEAR_S ? seconds : HOUR_S) * 1000)));
     char stamp[32];
     strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     if (policy_text(own, SECRET_REFRESHED_FIELD))
         document_set(document, policy_text(own, SECRET_REFRESHED_FIELD), json_text(stamp));
 }
 
-static bool refresh(const Request *request, const Item *secret, Renewal renewal, Login *login) {
-    const char *file = file_of(request, secret), *spare = text_format("%s.hako-room", file);
-    AUTO_JSON json_t *parameters = json_pack("{ss so}", "grant_type", "refresh_token",
-                                             "refresh_token", json_text(login->refresh));
+static json_t *refresh_parameters(const Item *secret, json_t *client, const char *token) {
+    const char *own_client = policy_text(secret->record, SECRET_CLIENT_ID);
+    json_t *parameters =
+        json_pack("{ss so}", "grant_type", "refresh_token", "refresh_token", json_text(token));
     Texts passed = TEXTS("client_id", "client_secret");
     EACH (name, passed)
-        json_object_set(parameters, *name, json_object_get(renewal.client, *name));
-    if (policy_text(secret->record, SECRET_CLIENT_ID))
-        json_object_set_new(parameters, "client_id",
-                            json_text(policy_text(secret->record, SECRET_CLIENT_ID)));
-    /* The old token is spent by the request, so there must be room for the new one first. */
-    bool room = file_write(AT_FDCWD, spare, bytes_at(pool_allocate(ROOM), ROOM), 0600);
-    AUTO_JSON json_t *tokens =
-        room ? login_post(secret, parameters, policy_number(secret->record, SECRET_TOKEN_FORM))
-             : NULL;
+        if (!own_client && json_member_text(client, *name))
+            json_object_set(parameters, *name, json_object_get(client, *name));
+    if (own_client)
+        json_object_set_new(parameters, "client_id", json_text(own_client));
+    return parameters;
+}
+
+/* The old token is spent by the request, so there must be room for the new one first. */
+static bool has_room(const char *file) {
+    const char *spare = text_format("%s.hako-room", file);
+    TRY(file_replace(AT_FDCWD, spare, bytes_at(pool_allocate(ROOM), ROOM), 0600));
     unlink(spare);
-    AUTO_JSON json_t *document = tokens ? read_file(request, secret) : NULL;
-    TRY(document);
+    return true;
+}
+
+static bool refresh(const Request *request, const Item *secret, Renewal renewal, Login *login) {
+    const char *file = file_of(request, secret), *spent = login->refresh;
+    AUTO_JSON json_t *parameters = refresh_parameters(secret, renewal.client, spent),
+                     *before = read_file(request, secret);
+    TRY(before && has_room(file));
+    errno = 0;
+    AUTO_JSON json_t *tokens =
+        login_post(secret, parameters, policy_number(secret->record, SECRET_TOKEN_FORM));
+    bool rejected = !tokens && errno == EKEYREJECTED;
+    const char *problem = text_copy(error_text());
+
+    /* An agent that takes no lock may have refreshed, logged in or logged out meanwhile. */
+    AUTO_JSON json_t *after = read_file(request, secret);
+    TRY(after || file_exists(file));
+    json_t *document = after ? after : before;
+    TRY(take_login(secret, document, login));
+    if (!text_is(login->refresh, spent))
+        return true;
+    if (rejected && request->policy.of[AGENT_LOGIN].count)
+        return fail("%s; to log in again, run hako login %s", problem, request->profile);
+    if (!tokens)
+        return fail("%s", problem);
     note_tokens(secret, tokens, document);
     return file_replace(AT_FDCWD, file, bytes_of(document_write(document, file)), 0600) &&
            take_login(secret, document, login);
@@ -168,31 +233,39 @@ static bool is_due(const Login *login, Renewal renewal) {
 
 bool login_renew(const Request *request, const Item *secret, Renewal renewal, Login *out) {
     TRY(login_read(request, secret, out));
-    if (!is_due(out, renewal) || !policy_text(secret->record, SECRET_TOKEN_URL))
+    bool has_client = renewal.client || policy_text(secret->record, SECRET_CLIENT_ID);
+    if (!is_due(out, renewal) || !has_client || !policy_text(secret->record, SECRET_TOKEN_URL))
         return true;
     /* From here on it must finish, even if hako is ended: otherwise the user is logged out. */
     prctl(PR_SET_PDEATHSIG, 0);
     setsid();
-    AUTO_CLOSE int folder =
-        open(path_parent(file_of(request, secret)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    flock(folder, LOCK_EX); /* between boxes, for an agent that has no lock */
-    Texts held = {0};
-    bool good = true;
-    EACH (lock, secret->record->of[SECRET_LOCKS])
-        if (good && (good = take_lock(profiles_host_path(request, lock->text))))
-            PUSH(&held, profiles_host_path(request, lock->text));
-    good = good && login_read(request, secret, out) &&
-           (!is_due(out, renewal) || refresh(request, secret, renewal, out));
-    EACH (lock, held)
-        rmdir(*lock);
+    Locks locks;
+    bool good = take_locks(request, secret, &locks) && login_read(request, secret, out) &&
+                (!is_due(out, renewal) || refresh(request, secret, renewal, out));
+    release_locks(&locks);
     return good;
 }
 
-bool login_store(const Request *request, const Item *secret, json_t *document) {
+/* What else the file holds stays. One that cannot be parsed is what the login is to mend. */
+static bool lay_over_file(const Request *request, const Item *secret, json_t *document) {
     const char *file = file_of(request, secret);
-    AUTO_JSON json_t *stored = file_exists(file) ? read_file(request, secret) : json_object();
-    TRY(stored && take_login(secret, document, &(Login){0}));
-    json_object_update(stored, document);
-    return folder_make(path_parent(file)) &&
-           file_replace(AT_FDCWD, file, bytes_of(document_write(stored, file)), 0600);
+    AUTO_JSON json_t *stored = read_file(request, secret);
+    if (json_is_object(stored))
+        json_object_update(stored, document);
+    else if (file_exists(file) && rename(file, text_format("%s.damaged", file)) < 0)
+        return fail_errno("cannot put %s aside", file);
+    return file_replace(AT_FDCWD, file,
+                        bytes_of(document_write(json_is_object(stored) ? stored : document, file)),
+                        0600);
+}
+
+bool login_store(const Request *request, const Item *secret, json_t *document, json_t *tokens) {
+    document_set(document, policy_text(secret->record, SECRET_REFRESH_FIELD), NULL);
+    note_tokens(secret, tokens, document);
+    TRY(take_login(secret, document, &(Login){0}) &&
+        folder_make(path_parent(file_of(request, secret))));
+    Locks locks;
+    bool good = take_locks(request, secret, &locks) && lay_over_file(request, secret, document);
+    release_locks(&locks);
+    return good;
 }

@@ -24,5 +24,6 @@ MUST_USE bool login_renew(const Request *request, const Item *secret, Renewal re
 MUST_USE json_t *login_post(const Item *secret, json_t *parameters, bool as_form);
 /* A request's body, JSON or a form, as an object. */
 json_t *login_parameters(const char *body);
-/* Lays `document` over the host's file, which is made if need be. */
-MUST_USE bool login_store(const Request *request, const Item *secret, json_t *document);
+/* Puts a reply's `tokens` into `document`, and lays that over the host's file, made if need be. */
+MUST_USE bool login_store(const Request *request, const Item *secret, json_t *document,
+                          json_t *tokens);

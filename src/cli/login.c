@@ -40,6 +40,9 @@ bool cli_login(Texts words, int *status) {
     request.command = TEXTS(words.at[used]);
     request.logging_in = true;
     TRY(layers_load(&request, &flags));
+    if (policy_number(&request.policy, BOX_AGENT_STATE))
+        return fail("%s: hako login stores the login itself; leave --agent-state out",
+                    policy_origin(&request.policy, BOX_AGENT_STATE));
     request.command = policy_texts(&request.policy, AGENT_LOGIN);
     if (!request.command.count)
         return fail(

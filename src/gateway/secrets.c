@@ -25,6 +25,7 @@ typedef struct {
     int64_t expires; /* or 0 */
     int64_t refused; /* when a 401 last made it expire */
     bool renews, asked;
+    bool told; /* the supervisor knows of that 401 */
 } Value;
 
 static Map values;  /* by the secret's name */
@@ -37,6 +38,12 @@ void secrets_take(const Message *message) {
     if (!value) {
         map_put(&values, name, value = allocate(sizeof *value));
         value->placeholder = duplicate(message_text(message, SECRET_FIELD_PLACEHOLDER));
+    }
+    /* A 401 that the supervisor has not heard of yet must outlast its word on the same value. */
+    if (text_is(value->value, text) && value->expires && value->expires == value->refused &&
+        !value->told) {
+        value->asked = false;
+        return;
     }
     if (!text_is(value->value, text)) {
         free(value->previous);
@@ -171,10 +178,11 @@ bool secrets_are_fresh(const WebRequest *request, HttpFields fields) {
             if (!value || !value->expires || now_ms() < value->expires ||
                 !use_in(secret, request, field))
                 continue;
-            if (!value->asked)
-                value->asked = message_send(
-                    GATEWAY_CHANNEL, GATEWAY_EXPIRED,
-                    TEXTS(secret->text, number_field(value->expires == value->refused)));
+            if (!value->asked) {
+                value->told = value->expires == value->refused;
+                value->asked = message_send(GATEWAY_CHANNEL, GATEWAY_EXPIRED,
+                                            TEXTS(secret->text, number_field(value->told)));
+            }
             fresh = false;
         }
     }
@@ -224,7 +232,9 @@ void secrets_see_reply(const char *host, const HttpHead *reply, const char *used
     EACH (entry, values) {
         Value *value = entry->value;
         if (reply->status == 401 && value->renews && text_among(entry->key, used) &&
-            now_ms() - value->refused > REFUSED_PAUSE_MS)
+            now_ms() - value->refused > REFUSED_PAUSE_MS) {
             value->expires = value->refused = now_ms();
+            value->told = false;
+        }
     }
 }

@@ -63,18 +63,23 @@ static bool share_agent_state(Request *request) {
         return fail(
             "%s: this command has no profile that names a state folder; share one with --rw",
             origin);
+    bool shared = false;
     EACH (folder, policy->of[AGENT_STATE]) {
         const char *host = profiles_host_path(request, folder->text),
                    *real = path_resolve(host, NULL);
         if (!real)
             continue;
+        shared = true;
         TRY(value_add(policy, FILES_WRITE, host, text_is(host, folder->text) ? NULL : folder->text,
                       origin, (Anchors){0}));
         EACH (entry, policy->of[AGENT_GUARD])
             TRY(value_add(policy, FILES_GUARD, glob_quote(path_join(real, entry->text)), NULL,
                           origin, (Anchors){0}));
     }
-    return true;
+    return shared ||
+           fail("%s: %s does not exist: run the agent once outside a box, or make it", origin,
+                place_short(&request->place,
+                            profiles_host_path(request, policy->of[AGENT_STATE].at[0].text)));
 }
 
 static bool add_project_layer(Request *request) {

@@ -109,8 +109,10 @@ static const char *how_to_log_in(const Request *request, Items absent) {
 bool profiles_settle_secrets(Request *request) {
     Policy *policy = &request->policy;
     Items all = policy->of[SECRETS], absent = {0};
+    size_t optional = 0; /* the others are the user's own, and for other things */
     policy->of[SECRETS] = (Items){0};
     EACH (secret, all) {
+        optional += policy_number(secret->record, SECRET_OPTIONAL) != 0;
         if (!is_present(request, secret)) {
             PUSH(&absent, *secret);
             TRY(policy_is(policy, NETWORK_MODE, "host") ||
@@ -122,7 +124,7 @@ bool profiles_settle_secrets(Request *request) {
             PUSH(&policy->of[SECRETS], *secret);
         }
     }
-    if (request->profile && absent.count && absent.count == all.count)
+    if (request->profile && absent.count && absent.count == optional && !request->logging_in)
         PUSH(&request->notices, how_to_log_in(request, absent));
     return true;
 }

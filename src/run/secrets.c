@@ -1,46 +1,24 @@
 #include "run/secrets.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 
 #include "agent/clean.h"
-#include "base/job.h"
 #include "box/writable.h"
 #include "gateway/protocol.h"
 #include "policy/placeholder.h"
 #include "policy/profiles.h"
 #include "run/secret_sources.h"
 #include "run/summary.h"
-#include "workspace/runs.h"
+#include "run/token_endpoint.h"
 
 /* An agent asks for a refresh up to five minutes early, and is not content with the old token. */
-enum {
-    RETRY_MS = 5000,
-    MARGIN_MS = 1000,
-    AGENT_MARGIN_MS = 330000,
-    FINISH_MS = 70000,
-    WAITING_MAX = 32
-};
+enum { RETRY_MS = 5000, MARGIN_MS = 30000, AGENT_MARGIN_MS = 330000, FINISH_MS = 120000 };
 enum { RESULT_VALUE, RESULT_LASTS, RESULT_EXPIRES, RESULT_REPLY };
-
-typedef struct {
-    const Item *item;
-    const char *placeholder, *refresh_placeholder, *refresh;
-    char *value;
-    uint64_t lasts;
-    int64_t expires;
-    Job job;
-    bool refused, again; /* a server turned the value down; and did so while a job was running */
-    char *token_request; /* the body of the agent's last one */
-    uint64_t waiting[WAITING_MAX]; /* the gateway's questions */
-    size_t waiting_count;
-    json_t *first_reply; /* of a first login, with the real tokens */
-} Secret;
 
 static const Plan *plan_in_use;
 static LIST(Secret) secrets;
-static void (*send_to_gateway)(uint8_t type, Texts fields);
+static GatewaySend send_to_gateway;
 
 static bool plan_secret(Plan *plan, const Item *secret) {
     const char *file = policy_text(secret->record, SECRET_FILE),
@@ -55,6 +33,13 @@ static bool plan_secret(Plan *plan, const Item *secret) {
     Links links = {0};
     const char *real = file ? path_resolve(profiles_host_path(plan->request, file), &links) : NULL;
     TRY(writable_check_links(plan, file, links));
+    /* A refresh replaces the file, and a mask does not outlast that. */
+    if (real && secret->record->of[SECRET_TOKEN_URL].count &&
+        plan_places_of(plan, path_parent(real)).count) {
+        error_set("the box would see %s, where each refresh puts real tokens",
+                  place_short(&plan->request->place, path_parent(real)));
+        return fail_mend("share less, or hand the login in with --agent-state");
+    }
     if (real)
         plan_cover(plan, MOUNT_MASK, real, why);
     return true;
@@ -74,11 +59,10 @@ static bool fetch(Plan *plan, const Item *item) {
     TRY((request->logging_in && is_login) || secret_get(plan, item, NULL, &got));
     Secret secret = {item,
                      secret_placeholder(request, item->text, got.value, is_login),
-                     NULL,
-                     got.refresh,
                      duplicate(got.value),
                      got.lasts,
-                     got.expires};
+                     .refresh = got.refresh,
+                     .expires = got.expires};
     if (is_login)
         secret.refresh_placeholder =
             secret_placeholder(request, text_format("%s-refresh", item->text),
@@ -129,9 +113,8 @@ void secrets_deliver(void (*send)(uint8_t type, Texts fields)) {
         send_secret(secret);
 }
 
-static bool log_in(const Secret *secret, json_t *parameters, Texts *result) {
-    AUTO_JSON json_t *tokens =
-        login_post(secret->item, parameters, secret->token_request[0] != '{');
+static bool log_in(const Secret *secret, Texts *result) {
+    AUTO_JSON json_t *tokens = token_endpoint_exchange(secret);
     TRY(tokens);
     *result = TEXTS(document_text(tokens, "access_token"), "0", "0", json_written(tokens, false));
     return true;
@@ -141,31 +124,15 @@ static bool get_again(void *owner, Texts *result) {
     const Secret *secret = owner;
     AUTO_JSON json_t *client =
         secret->token_request ? login_parameters(secret->token_request) : NULL;
-    if (plan_in_use->request->logging_in)
-        return log_in(secret, client, result);
+    if (plan_in_use->request->logging_in && secret->waiting_count)
+        return log_in(secret, result);
     bool agent_keeps_time =
         secret->waiting_count && !secret->item->record->of[SECRET_CLIENT_ID].count;
-    Renewal renewal = {secret->refused ? secret->value : NULL,
-                       agent_keeps_time ? AGENT_MARGIN_MS : MARGIN_MS, client};
+    Renewal renewal = {secret->refused, agent_keeps_time ? AGENT_MARGIN_MS : MARGIN_MS, client};
     SecretValue got;
     TRY(secret_get(plan_in_use, secret->item, &renewal, &got));
     *result = TEXTS(got.value, number_field(got.lasts), number_field((uint64_t)got.expires));
     return true;
-}
-
-/* What the token endpoint would have said, with placeholders for the tokens. */
-static const char *token_reply(const Secret *secret) {
-    int64_t seconds = secret->item->record->of[SECRET_CLIENT_ID].count || !secret->expires
-                          ? 31536000
-                          : (secret->expires - wall_clock_ms()) / 1000;
-    AUTO_JSON json_t *reply = secret->first_reply
-                                  ? json_deep_copy(secret->first_reply)
-                                  : json_pack("{ss sI}", "token_type", "Bearer", "expires_in",
-                                              (json_int_t)(seconds > 1 ? seconds : 1));
-    clean_document(reply, (BrokeredList){0}, &(Texts){0});
-    json_object_set_new(reply, "access_token", json_text(secret->placeholder));
-    json_object_set_new(reply, "refresh_token", json_text(secret->refresh_placeholder));
-    return json_written(reply, false);
 }
 
 static void start_job(Secret *secret);
@@ -180,20 +147,23 @@ static void on_renewed(void *owner, const Message *result) {
         secret->expires = (int64_t)message_number(result, RESULT_EXPIRES);
         json_decref(secret->first_reply);
         secret->first_reply = json_loads(message_text(result, RESULT_REPLY), 0, NULL);
+    } else if (plan_in_use->request->logging_in) {
+        summary_note(text_format("the login failed: %s", problem));
     } else {
         summary_note(
             text_format("the secret %s could not be renewed: %s", secret->item->text, problem));
     }
-    secret->refused = false;
     if (secret->again) {
         start_job(secret);
         return;
     }
+    /* A login whose client the agent has yet to name could not be refreshed, so it stays due. */
+    if (secret->token_request || secret->item->record->of[SECRET_CLIENT_ID].count) {
+        free(secret->refused);
+        secret->refused = NULL;
+    }
     send_secret(secret);
-    while (secret->waiting_count)
-        send_to_gateway(GATEWAY_ANSWER,
-                        TEXTS(number_field(secret->waiting[--secret->waiting_count]),
-                              result ? "200" : "502", result ? token_reply(secret) : problem));
+    token_endpoint_answer(secret, result ? NULL : problem, send_to_gateway);
 }
 
 static void start_job(Secret *secret) {
@@ -202,39 +172,19 @@ static void start_job(Secret *secret) {
         job_start(&secret->job, get_again, on_renewed, secret);
 }
 
-/* A login from inside an ordinary run could put somebody else's account into the user's file. */
-static void serve_token_request(Secret *secret, const Message *message) {
-    const Request *request = plan_in_use->request;
-    AUTO_JSON json_t *parameters = login_parameters(message_text(message, 2));
-    bool expected =
-        request->logging_in
-            ? text_is(json_member_text(parameters, "grant_type"), "authorization_code")
-            : text_is(json_member_text(parameters, "refresh_token"), secret->refresh_placeholder);
-    if (!expected || secret->waiting_count == WAITING_MAX) {
-        send_to_gateway(
-            GATEWAY_ANSWER,
-            TEXTS(message_text(message, 0), request->logging_in ? "400" : "403",
-                  text_format("its reply would hold real tokens; to log in, run hako login %s",
-                              request->profile ? request->profile : "AGENT")));
-        return;
-    }
-    free(secret->token_request);
-    secret->token_request = duplicate(message_text(message, 2));
-    secret->waiting[secret->waiting_count++] = message_number(message, 0);
-    start_job(secret);
-}
-
 void secrets_serve(const Message *message) {
     bool token = message->type == GATEWAY_TOKEN;
     EACH (secret, secrets) {
         if (!text_is(secret->item->text, message_text(message, token)))
             continue;
-        if (token) {
-            serve_token_request(secret, message);
-        } else if (!job_running(&secret->job)) {
-            secret->refused = message_number(message, 1);
-            start_job(secret);
+        bool refused = !token && message_number(message, 1);
+        if (refused) {
+            free(secret->refused);
+            secret->refused = duplicate(secret->value);
         }
+        if (token ? token_endpoint_take(plan_in_use->request, secret, message, send_to_gateway)
+                  : !job_running(&secret->job) || (refused && secret->refresh_placeholder))
+            start_job(secret);
     }
 }
 
@@ -248,26 +198,8 @@ void secrets_finish(void) {
 }
 
 bool secrets_store_login(int home) {
-    const Request *request = plan_in_use->request;
-    EACH (secret, secrets) {
-        const Policy *own = secret->item->record;
-        const char *file = policy_text(own, SECRET_FILE),
-                   *id = document_text(secret->first_reply, "id_token");
-        Bytes content;
-        if (!secret->first_reply)
-            continue;
-        if (!path_below(file, request->place.home) ||
-            !read_beneath(home, path_below(file, request->place.home), 1 << 20, &content))
-            return fail("the agent logged in, but did not write %s",
-                        place_short(&request->place, file));
-        AUTO_JSON json_t *document = document_parse(content, file);
-        TRY(document);
-        document_set(document, policy_text(own, SECRET_FIELD), json_text(secret->value));
-        document_set(document, policy_text(own, SECRET_REFRESH_FIELD),
-                     json_text(document_text(secret->first_reply, "refresh_token")));
-        if (id && policy_text(own, SECRET_ID_FIELD))
-            document_set(document, policy_text(own, SECRET_ID_FIELD), json_text(id));
-        return login_store(request, secret->item, document);
-    }
+    EACH (secret, secrets)
+        if (secret->first_reply)
+            return token_endpoint_store(plan_in_use->request, secret, home);
     return fail("the agent ended without logging in, so nothing was stored");
 }
