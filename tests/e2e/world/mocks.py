@@ -6,6 +6,7 @@ import gzip
 import http.server
 import json
 import socket
+import subprocess
 import threading
 
 
@@ -53,6 +54,8 @@ class Request:
     def content(self):
         """The body, uncompressed."""
         encoding = self.headers.get("Content-Encoding", "identity")
+        if encoding == "zstd":
+            return subprocess.check_output(["zstd", "-dq"], input=self.body)
         return {"identity": bytes, "gzip": gzip.decompress}[encoding](self.body)
 
     def json(self):
