@@ -61,7 +61,7 @@ static int stash_tree(const BoxRoot *box, const Mount *mount, bool folder) {
     const char *name = shared ? text_format("blank-%d-%o", folder, mode) : unique_name();
     bool made = folder ? mkdirat(box->stash, name, mode) == 0 || errno == EEXIST
                        : file_write(box->stash, name, mount->content, mode);
-    if (made && folder && text_among(mount->target, "/tmp /var/tmp /dev/shm"))
+    if (made && folder && text_among(mount->target, "/var/tmp /dev/shm"))
         made = fchmodat(box->stash, name, 01777, 0) == 0;
     if (!made) {
         error_set_errno("cannot make a private file");
@@ -181,6 +181,16 @@ static int make_tree(const BoxRoot *box, const Mount *mount) {
     }
 }
 
+/* Codex's sandbox covers every path that the mount table gives for /tmp, and fails on one in the
+ * stash. So this folder is mounted on itself. */
+static bool make_tmp(const BoxRoot *box) {
+    AUTO_CLOSE int place = make_place(box->root, "tmp", true);
+    TRY(place >= 0 &&
+        (fchmodat(box->root, "tmp", 01777, 0) == 0 || fail_errno("cannot open it to all")));
+    AUTO_CLOSE int tree = copy_tree(place, "", SEALED);
+    return attach(tree, place);
+}
+
 static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
     if (mount->kind >= MOUNT_MASK)
         return mounts_cover(box, mount);
@@ -191,6 +201,8 @@ static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
     bool own = may_create(plan, mount);
     if (mount->kind == MOUNT_LINK)
         return !own || make_link(box, mount);
+    if (own && mount->kind == MOUNT_TEMP && text_is(mount->target, "/tmp"))
+        return make_tmp(box);
     AUTO_CLOSE int tree = make_tree(box, mount);
     TRY(tree >= 0);
     AUTO_CLOSE int target = own ? make_place(box->root, mount->target + 1, is_folder(tree))
