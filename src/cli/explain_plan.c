@@ -106,6 +106,11 @@ static void print_wall(const Plan *plan) {
     cli_print("  seccomp    an allow list; nested namespaces are %s",
               plan->nested ? "allowed, which exposes more of the kernel" : "refused");
     cli_print("  Landlock   %s", landlock_describe(plan->landlock_abi, plan->nested));
+    if (plan->nested)
+        cli_print("  nesting    its price: no Landlock file rules, and more of the kernel; %s",
+                  policy_is(policy, FILES_MODE, "direct")
+                      ? "guards can only detect and restore (under --review they hold)"
+                      : "the workspace's guards still hold");
     for (size_t i = 0; i < COUNT(limit_ids); i++) {
         const Item *item = policy_item(policy, limit_ids[i]);
         if (item)
