@@ -49,8 +49,10 @@ json_t *document_parse(Bytes text, const char *name) {
         const Toml *root = toml_parse(text, name);
         return root ? from_toml(root) : NULL;
     }
-    json_error_t problem;
-    json_t *document = json_loads(plain_json(text), 0, &problem);
+    json_error_t problem = {.line = 1};
+    json_t *document = text.size && memchr(text.data, 0, text.size)
+                           ? NULL
+                           : json_loads(plain_json(text), 0, &problem);
     if (!document) /* without the library's message, which quotes the text */
         error_set("%s:%d: this is not JSON", name, problem.line);
     return document;
