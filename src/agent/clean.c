@@ -57,8 +57,9 @@ static bool names_a_secret(const char *name) {
 }
 
 static bool is_reference(const char *text) {
-    return text[0] == '$' || strstr(text, "${") || strstr(text, "{env:") ||
-           text_after(text, "Bearer $");
+    const char *name = text_after(text, text[0] == '$' ? "$" : "Bearer $");
+    return strstr(text, "${") || strstr(text, "{env:") ||
+           (name && !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")]);
 }
 
 static bool holds_a_token(const char *text, bool any_shape) {
@@ -78,6 +79,17 @@ static bool holds_a_token(const char *text, bool any_shape) {
     return false;
 }
 
+static const char *without_secrets(const char *text, BrokeredList secrets) {
+    EACH (secret, secrets)
+        text = clean_text(text, (BrokeredList){&(Brokered){"", secret->value, " "}, 1});
+    return text;
+}
+
+/* The name of a server or a folder says nothing of what is below it. */
+static bool is_chosen_name(const char *key, Context above) {
+    return key[0] == '/' || text_among(above.name, MCP_MEMBERS);
+}
+
 /* NULL if it is to be left out. */
 static const char *clean_value(const Cleaning *cleaning, const char *text, Context context) {
     const char *cleaned = clean_text(text, cleaning->secrets);
@@ -90,8 +102,9 @@ static const char *clean_value(const Cleaning *cleaning, const char *text, Conte
             text_is(text, secret->value + size - TAIL)) /* how a key is remembered as approved */
             return secret->placeholder + own - TAIL;
     }
-    if (cleaned != text || !text[0] || (is_reference(text) && !holds_a_token(text, false)))
-        return cleaned;
+    if (cleaned != text || !text[0] || is_reference(text))
+        return holds_a_token(without_secrets(text, cleaning->secrets), context.passed_on) ? NULL
+                                                                                          : cleaned;
     if (text_is(context.name, "id_token"))
         return clean_unsigned_token(text);
     return context.named_secret || holds_a_token(text, context.passed_on) ? NULL : text;
@@ -107,7 +120,7 @@ static bool clean(const Cleaning *cleaning, json_t *node, Context context) {
     Texts keys = document_keys(node);
     EACH (key, keys) {
         Context inner = {
-            *key, names_a_secret(*key) || context.named_secret,
+            *key, (names_a_secret(*key) && !is_chosen_name(*key, context)) || context.named_secret,
             context.passed_on ||
                 text_among(*key, "env environment headers http_headers args url httpUrl")};
         if (!clean(cleaning, json_object_get(node, *key), inner))

@@ -5,6 +5,9 @@
 #include "agent/state.h"
 #include "format/document.h"
 
+/* The members under which agents list their MCP servers. */
+#define MCP_MEMBERS "mcpServers mcp_servers mcp"
+
 /* Adds the names of the members that were left out. */
 void clean_document(json_t *document, BrokeredList secrets, Texts *left_out);
 /* The text with each brokered value replaced. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/clean.h"
-#include "policy/network.h"
+#include "policy/ports.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -45,10 +45,8 @@ static void report_server(const Plan *plan, const char *name, json_t *server,
              text_format("--secret %s@%s%s", variable ? *each : "NAME", host,
                          variable ? "" : text_format(" (with the key of its %s in $NAME)", *each)));
     }
-    bool reached = local && !plan->own_network;
-    EACH (port, plan->request->policy.of[NETWORK_HOST_PORTS])
-        reached |= local && port->number == url.port;
-    if (local && !reached)
+    if (local && plan->own_network &&
+        !ports_find(&plan->request->policy, NETWORK_HOST_PORTS, url.port))
         PUSH(&grants, text_format("--host-port %u", url.port));
     else if (remote && !local && !grants.count &&
              network_judge(&plan->request->policy, url.host, url.port).outcome != ALLOWED)
@@ -62,7 +60,7 @@ void mcp_report(const Plan *plan, json_t *document, BrokeredList secrets) {
     EACH (key, keys) {
         json_t *member = json_object_get(document, *key);
         Texts names = document_keys(member);
-        if (!text_among(*key, "mcpServers mcp_servers mcp")) {
+        if (!text_among(*key, MCP_MEMBERS)) {
             mcp_report(plan, member, secrets);
             continue;
         }

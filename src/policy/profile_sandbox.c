@@ -20,11 +20,19 @@ static const char *find_words(Texts command, Items patterns) {
     return NULL;
 }
 
-/* The value that the agent's own settings give, as JSON; NULL if none does. The last file wins. */
-static const char *configured_value(const Request *request) {
+typedef struct {
+    bool on, read_only;
+    const char *project_file; /* the workspace's file that switches it on */
+} OwnSandbox;
+
+/* Only the agent knows whether it trusts the workspace's settings, so those can only tighten. */
+static OwnSandbox own_sandbox(const Request *request) {
     const Place *place = &request->place;
-    const char *value = NULL;
-    EACH (setting, request->policy.of[AGENT_SANDBOX_SETTINGS]) {
+    const Policy *policy = &request->policy;
+    OwnSandbox own = {policy_number(policy, AGENT_SANDBOX_DEFAULT),
+                      find_words(request->command, policy->of[AGENT_SANDBOX_READ_ONLY]) != NULL};
+    bool decided = false;
+    EACH (setting, policy->of[AGENT_SANDBOX_SETTINGS]) {
         Bytes key = bytes_of(setting->text), file;
         const char *path =
             take_until(&key, '#', &file)
@@ -32,9 +40,19 @@ static const char *configured_value(const Request *request) {
                 : NULL;
         AUTO_JSON json_t *document = path ? profiles_host_document(request, path) : NULL;
         const json_t *found = document_get(document, bytes_text(key));
-        value = found ? json_written(found, false) : value;
+        if (!found)
+            continue;
+        const char *value = json_written(found, false);
+        bool of_project = !strchr("~/", setting->text[0]),
+             on = !text_among(value, "false null") && !strstr(value, "full-access");
+        if (!of_project && !decided)
+            own.on = own.read_only = false;
+        decided = true;
+        own.on |= on;
+        own.read_only |= strstr(value, "read-only") != NULL;
+        own.project_file = on && of_project ? bytes_text(file) : own.project_file;
     }
-    return value;
+    return own;
 }
 
 static void insert_arguments(Request *request, Texts added) {
@@ -46,6 +64,13 @@ static void insert_arguments(Request *request, Texts added) {
     request->command = command;
 }
 
+static bool refuse(const char *asker, const char *name) {
+    error_set("\"%s\" asks for %s's own sandbox, which cannot be built inside this box", asker,
+              name);
+    return fail_mend(
+        "add --nested to let it, or leave it out: hako's wall is around every command");
+}
+
 bool profiles_settle_sandbox(Request *request) {
     Policy *policy = &request->policy;
     const char *name = path_name(request->command.at[0]);
@@ -54,22 +79,15 @@ bool profiles_settle_sandbox(Request *request) {
     if (!is_the_agent || request->logging_in || policy_number(policy, BOX_NESTED) ||
         find_words(request->command, policy->of[AGENT_SANDBOX_DECLINED]))
         return true;
-    const char *asked = find_words(request->command, policy->of[AGENT_SANDBOX_ASKED]),
-               *value = configured_value(request);
-    if (asked) {
-        error_set("\"%s\" asks for %s's own sandbox, which cannot be built inside this box", asked,
-                  name);
-        return fail_mend(
-            "add --nested to let it, or leave it out: hako's wall is around every command");
-    }
-    if (value ? text_among(value, "false null") || strstr(value, "full-access")
-              : !policy_number(policy, AGENT_SANDBOX_DEFAULT))
+    const char *asked = find_words(request->command, policy->of[AGENT_SANDBOX_ASKED]);
+    Texts off = policy_texts(policy, AGENT_SANDBOX_OFF);
+    OwnSandbox own = own_sandbox(request);
+    if (asked || (own.project_file && !off.count))
+        return refuse(asked ? asked : own.project_file, name);
+    if (!own.on)
         return true;
-    bool read_only =
-        value ? strstr(value, "read-only") != NULL
-              : find_words(request->command, policy->of[AGENT_SANDBOX_READ_ONLY]) != NULL;
-    read_only = read_only && !policy_item(policy, FILES_MODE);
-    insert_arguments(request, policy_texts(policy, AGENT_SANDBOX_OFF));
+    bool read_only = own.read_only && !policy_item(policy, FILES_MODE);
+    insert_arguments(request, off);
     PUSH(&request->notices,
          text_format(
              "%s's own sandbox is off, since hako's is around it (--nested keeps it)%s", name,

@@ -52,8 +52,7 @@ const char *profiles_name_for(const Place *place, const char *command) {
         Profile profile;
         Policy layer = {0};
         if (!texts_have(names, name) && profiles_read(place, *each, &profile) &&
-            strstr(profile.text, "commands =") &&
-            strstr(profile.text, text_format("\"%s\"", name)) &&
+            strstr(profile.text, "commands") && strstr(profile.text, name) &&
             profiles_parse(place, &profile, &layer) &&
             texts_have(policy_texts(&layer, AGENT_COMMANDS), name))
             return *each;

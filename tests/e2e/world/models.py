@@ -71,9 +71,9 @@ class Anthropic(Model):
             return self.say("A title")
         return self.call(names[0], {"command": self.command, "description": "scripted"})
 
-    def call(self, tool, arguments):
+    def call(self, tool, arguments, id="toolu_1"):
         return self._message(
-            {"type": "tool_use", "id": "toolu_1", "name": tool, "input": {}},
+            {"type": "tool_use", "id": id, "name": tool, "input": {}},
             {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use")
 
     def finish(self):
