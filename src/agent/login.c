@@ -58,7 +58,8 @@ json_t *login_parameters(const char *body) {
     parameters = json_object();
     char *form = text_copy(body);
     for (char *c = form; *c; c++)
-        *c = *c == '+' ? ' ' : *c;
+        if (*c == '+')
+            *c = ' ';
     Bytes rest = bytes_of(form), pair, name;
     while (take_field(&rest, '&', &pair))
         if (take_until(&pair, '=', &name))

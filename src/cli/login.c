@@ -18,7 +18,7 @@ static void open_in_browser(const char *address) {
     EACH (host, request.policy.of[AGENT_LOGIN_HOSTS])
         expected |= url_parse(address, &url) && text_is(url.scheme, "https") &&
                     network_name_matches(host, url.host);
-    const char *opener = getenv("BROWSER") && getenv("BROWSER")[0] ? getenv("BROWSER") : "xdg-open";
+    const char *chosen = getenv("BROWSER"), *opener = chosen && chosen[0] ? chosen : "xdg-open";
     const char *program = expected ? writable_safe_program(&plan, opener) : NULL;
     if (!program || process_start(&(Program){
                         program, TEXTS(opener, address), texts_of((const char *const *)environ),

@@ -7,7 +7,8 @@
 #include "policy/values.h"
 
 static bool is_set(const char *variable) {
-    return getenv(variable) && getenv(variable)[0];
+    const char *value = getenv(variable);
+    return value && value[0];
 }
 
 static bool is_present(const Request *request, const Item *secret) {

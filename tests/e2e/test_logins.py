@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
 from test_network_proxy import Proxy
 from world import logins, wait_for
 from world.live import LiveBox
+from world.models import json_reply
 
 FIELDS = {"claude": ("accessToken", "refreshToken")}
 # The gateway uses what it has read from the host's file for a quarter of a second.
@@ -208,8 +210,8 @@ def test_an_ordinary_run_cannot_log_in(user, claude, grant, stored):
 def test_the_folder_of_a_login_cannot_be_shared_by_the_way(user, claude):
     result = play(user, claude, "echo started", "--ro", "~/.claude")
     assert result.status == 125 and "--agent-state" in result.err and not result.out
-    user.write("~/.claude/notes/one", "started")
-    assert play(user, claude, "cat ~/.claude/notes/one", "--ro", "~/.claude/notes").ok() == "started"
+    user.write("~/.claude/notes/one", "seen")
+    assert play(user, claude, "cat ~/.claude/notes/one", "--ro", "~/.claude/notes").ok() == "seen"
 
 
 def test_with_no_credential_the_way_to_get_one_comes_first(user, service):
@@ -219,3 +221,17 @@ def test_with_no_credential_the_way_to_get_one_comes_first(user, service):
     user.path(service.file).unlink()
     err = play(user, service, "echo started >&2", "--secret", "OWN@example.com", **own).err
     assert err.index(advice) < err.index("started")
+
+
+def test_the_manuals_example_of_a_login_works(world, user):
+    manual = (Path(__file__).parents[2] / "docs/logins.md").read_text()
+    user.write("~/.config/hako/profiles/myagent.toml", manual.split("```")[1].removeprefix("toml"))
+    user.write("~/.myagent/auth.json", json.dumps({"tokens": {
+        "access": "the-old-access-token", "refresh": "the-refresh-token", "expires": 1}}))
+    world.site("auth.example.com", lambda _: json_reply({"access_token": "the-new-access-token"}))
+    api = world.site("api.example.com")
+    out = user.box("""t=$(sed -n 's/.*"access": *"\\([^"]*\\)".*/\\1/p' ~/.myagent/auth.json); """
+                   'curl -sS -H "Authorization: Bearer $t" https://api.example.com; '
+                   "cat ~/.myagent/auth.json", "--profile", "myagent").ok()
+    assert api.requests[0].headers["Authorization"] == "Bearer the-new-access-token"
+    assert "-token" not in out

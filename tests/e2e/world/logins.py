@@ -29,7 +29,7 @@ class Service:
     """
 
     agent = file = host = token_path = page_host = model_type = client = None
-    lifetime = 3600
+    lifetime, single_use = 3600, True
 
     def __init__(self, world, account, command="true"):
         self.account = account
@@ -75,10 +75,10 @@ class Service:
         return [token for token in self.issued if token[-30:] in text]
 
     def _issue(self, lifetime):
+        if self.single_use or not self.refresh:
+            self.refresh = self.refresh_prefix + secrets.token_urlsafe(40)
         self._last = {"access_token": self.new_access(lifetime), "token_type": "Bearer",
-                      "refresh_token": self.refresh_prefix + secrets.token_urlsafe(40),
-                      "expires_in": lifetime, **self.extras()}
-        self.refresh = self._last["refresh_token"]
+                      "refresh_token": self.refresh, "expires_in": lifetime, **self.extras()}
         self.issued += [value for name, value in self._last.items() if name.endswith("_token")]
         if lifetime > 0:
             self.valid.add(self._last["access_token"])
