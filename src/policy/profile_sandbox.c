@@ -11,8 +11,9 @@ static const char *find_words(Texts command, Items patterns) {
     for (size_t i = 0; i < command.count && !text_is(command.at[i], "--"); i++) {
         const char *word = i ? command.at[i] : path_name(command.at[0]);
         char *pair = text_format("%s %s", word, command.at[i + 1] ? command.at[i + 1] : "");
-        if (text_after(word, "--") && strchr(word, '='))
-            *strchr(pair = text_copy(word), '=') = ' ';
+        Bytes value = bytes_of(word), flag;
+        if (text_after(word, "--") && take_until(&value, '=', &flag))
+            pair = text_format("%s %s", bytes_text(flag), bytes_text(value));
         EACH (pattern, patterns)
             if (fnmatch(pattern->text, strchr(pattern->text, ' ') ? pair : word, 0) == 0)
                 return strchr(pattern->text, ' ') ? pair : word;
@@ -25,7 +26,17 @@ typedef struct {
     const char *project_file; /* the workspace's file that switches it on */
 } OwnSandbox;
 
-/* Only the agent knows whether it trusts the workspace's settings, so those can only tighten. */
+/* A path may hold dots, so it cannot simply be put into the key. */
+static json_t *find_setting(json_t *document, const char *key, const char *workspace) {
+    Texts parts = text_split(key, '.');
+    EACH (part, parts)
+        document = json_object_get(document,
+                                   workspace && text_is(*part, "${WORKSPACE}") ? workspace : *part);
+    return document;
+}
+
+/* It is on if any setting says so, and the user's last one says whether it is read-only. Only the
+ * agent knows whether it trusts the workspace's settings, so those can only tighten. */
 static OwnSandbox own_sandbox(const Request *request) {
     const Place *place = &request->place;
     const Policy *policy = &request->policy;
@@ -39,17 +50,16 @@ static OwnSandbox own_sandbox(const Request *request) {
                 ? value_path(bytes_text(file), (Anchors){place->home, place->workspace})
                 : NULL;
         AUTO_JSON json_t *document = path ? profiles_host_document(request, path) : NULL;
-        const json_t *found = document_get(document, bytes_text(key));
+        const json_t *found = find_setting(document, bytes_text(key), place->workspace);
         if (!found)
             continue;
         const char *value = json_written(found, false);
         bool of_project = !strchr("~/", setting->text[0]),
              on = !text_among(value, "false null") && !strstr(value, "full-access");
-        if (!of_project && !decided)
-            own.on = own.read_only = false;
+        own.on = on || (own.on && (of_project || decided));
+        own.read_only = (own.read_only && of_project) || strstr(value, "read-only") ||
+                        strstr(value, "untrusted");
         decided = true;
-        own.on |= on;
-        own.read_only |= strstr(value, "read-only") != NULL;
         own.project_file = on && of_project ? bytes_text(file) : own.project_file;
     }
     return own;
@@ -82,7 +92,12 @@ bool profiles_settle_sandbox(Request *request) {
     const char *asked = find_words(request->command, policy->of[AGENT_SANDBOX_ASKED]);
     Texts off = policy_texts(policy, AGENT_SANDBOX_OFF);
     OwnSandbox own = own_sandbox(request);
-    if (asked || (own.project_file && !off.count))
+    /* Of a long option that is given twice, the user's own counts. */
+    bool overruled =
+        !off.count ||
+        (text_after(off.at[0], "--") &&
+         find_words(request->command, (Items){&(Item){text_format("%s *", off.at[0])}, 1}));
+    if (asked || (own.project_file && overruled))
         return refuse(asked ? asked : own.project_file, name);
     if (!own.on)
         return true;

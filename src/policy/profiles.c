@@ -51,7 +51,7 @@ const char *profiles_name_for(const Place *place, const char *command) {
     EACH (each, names) {
         Profile profile;
         Policy layer = {0};
-        if (!texts_have(names, name) && profiles_read(place, *each, &profile) &&
+        if (!texts_have(names, name) && profiles_read(place, *each, &profile) && profile.text &&
             strstr(profile.text, "commands") && strstr(profile.text, name) &&
             profiles_parse(place, &profile, &layer) &&
             texts_have(policy_texts(&layer, AGENT_COMMANDS), name))

@@ -204,6 +204,8 @@ static void keep_git_folder(Covered *covered, const char *git_dir, const char *o
         if (authors_box_is_quiet() || journal_owns(&covered->journal, share, path) ||
             journal_overlooked(&covered->journal, share, path))
             keep_guard(covered, path, event);
+        else if (upkeep.plan->nested && S_ISREG(info.st_mode) && !info.st_size)
+            continue; /* an inner sandbox's mount point; the sweep takes it if it stays */
         else if (existed && !S_ISDIR(info.st_mode))
             ignore(held_take(share->held, path)); /* else the sweep says why not */
         else if (existed)

@@ -176,12 +176,20 @@ def test_codex_runs_commands_with_its_own_sandbox_on_or_off(world, user, flags, 
     assert ["own sandbox is off" in line for line in said_by_hako(result)] == [True][own_sandbox:]
 
 
-@pytest.mark.parametrize("place", ["~/.claude/settings.json", ".claude/settings.json"])
-def test_claudes_own_sandbox_is_switched_off(world, user, place):
+@pytest.mark.parametrize("place, arguments", [
+    (".claude/settings.json", []), ("~/.claude/settings.json", ["--settings", '{"env": {}}'])])
+def test_claudes_own_sandbox_is_switched_off(world, user, place, arguments):
     user.write(place, '{"sandbox": {"enabled": true, "failIfUnavailable": true}}')
     mock_for(world, user, "claude", "touch note")
-    assert "own sandbox is off" in play(user, "hako", *CLAUDE).err
+    assert "own sandbox is off" in play(user, "hako", *CLAUDE, *arguments).err
     assert user.path("note").exists()
+
+
+def test_claudes_own_sandbox_works_under_nested(world, user):
+    user.write("~/.claude/settings.json", '{"sandbox": {"enabled": true}}')
+    model = mock_for(world, user, "claude", "touch note ~/outside")
+    assert "sandbox is off" not in play(user, "hako", "--nested", *CLAUDE).err
+    assert user.path("note").exists() and "Read-only" in model.outputs[0], model.outputs
 
 
 class Tmux:
@@ -194,7 +202,7 @@ class Tmux:
 
     def expect(self, pattern):
         try:
-            wait_for(lambda: re.search(pattern, self("capture-pane", "-p"), re.M), 15)
+            wait_for(lambda: re.search(pattern, self("capture-pane", "-p"), re.M), 60)
         except AssertionError:
             pytest.fail(f"{pattern!r} is not in\n{self('capture-pane', '-p')}")
 

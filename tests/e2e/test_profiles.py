@@ -218,6 +218,21 @@ def test_codexs_sandbox_is_off_and_what_it_kept_read_only_stays_so(user, users, 
     assert user.path("note").exists() == writes == ("stays read-only" not in result.err)
 
 
+@pytest.mark.parametrize("level", ["trusted", "untrusted"])
+def test_codex_exec_writes_in_a_project_that_the_user_trusts(user, level):
+    work = user.mkdir("~/app.js")
+    user.write("~/.codex/config.toml", f'[projects."{work}"]\ntrust_level = "{level}"\n')
+    user.hako("--env", "ACT=touch note", "codex", "exec", cwd=work)
+    assert (work / "note").exists() == (level == "trusted")
+
+
+def test_a_projects_sandbox_that_cannot_be_switched_off_is_refused(user):
+    user.write(".claude/settings.json", '{"sandbox": {"enabled": true}}')
+    assert '"enabled":false' in user.hako("claude").ok()
+    refused = user.hako("claude", "--settings", "mine.json")
+    assert refused.status == 125 and "--nested" in refused.err
+
+
 def test_geminis_sandbox_is_off_until_nested_or_else_refused(user):
     path, on = "~/.gemini/settings.json", '{"security": {"toolSandboxing": true}}'
     user.write(path, on)
