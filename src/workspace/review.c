@@ -45,6 +45,15 @@ static void put_layer(Plan *plan, Layer layer) {
     plan->mounts = kept;
 }
 
+/* A nested box can rename a mask, and an overlay would then copy up the real file below it. */
+static bool could_move_a_mask(const Plan *plan, const char *top) {
+    EACH (mount, plan->mounts)
+        if ((mount->kind == MOUNT_MASK || mount->kind == MOUNT_DENY) &&
+            path_below(mount->target, top))
+            return plan->nested;
+    return false;
+}
+
 bool review_plan(Plan *plan) {
     const Place *place = &plan->request->place;
     Review review;
@@ -59,7 +68,8 @@ bool review_plan(Plan *plan) {
         if (!needs_layer(plan, &review, i))
             continue;
         Layer layer = review_layer(&review, i, false);
-        bool able = layer_can_overlay(layer.top, layer.folder);
+        bool able =
+            layer_can_overlay(layer.top, layer.folder) && !could_move_a_mask(plan, layer.top);
         layer.copy = review.exists ? review.layers[i].layer.copy : !able;
         if (review.exists && (i >= review.layer_count || !(able || layer.copy))) {
             error_set("the pending review cannot be mounted on %s any more", layer.top);

@@ -102,7 +102,7 @@ def test_masked_content_stays_unreadable(user, mode):
     assert "ran" in shown and "a project" in shown and "decoy" not in shown
 
 
-@pytest.mark.parametrize("mode", ["--direct"])
+@pytest.mark.parametrize("mode", ["--direct", "--review"])
 def test_a_masked_file_that_was_moved_is_unreadable_in_the_next_run(user, mode):
     user.write(".env", "KEY=decoy\n")
     act_detached(user, "os.rename('.env', 'moved')", mode).ok()
