@@ -16,8 +16,10 @@ typedef enum {
     INIT_START,      /* the START_ fields; descriptors: stdin, stdout, stderr, maybe a terminal */
     INIT_SIGNAL,     /* a signal for the command's process group */
     INIT_SIGNAL_ALL, /* a signal for every process */
-    /* On the socket channel, from the gateway and back. */
-    INIT_SOCKET, /* an address family; the reply has a new TCP socket of the box's network */
+    INIT_SESSION,    /* a descriptor: a channel for one more command, on which "all" is its process
+                        group */
+                     /* On the socket channel, from the gateway and back. */
+    INIT_SOCKET,     /* an address family; the reply has a new TCP socket of the box's network */
 } InitMessage;
 
 enum {

@@ -403,6 +403,7 @@ const CreatingCall *seccomp_creating_call(long number) {
 }
 
 static void add_traps(Filter *filter, const Plan *plan) {
+    filter->of[SYS_execve] = filter->of[SYS_execveat] = &trap;
     if (plan->own_network)
         filter->of[SYS_connect] = &trap_internet;
     if (!plan->traps_creating)
@@ -432,13 +433,8 @@ static void add_rules(Filter *filter, bool nested) {
 bool seccomp_enter_box(const Plan *plan, int *listener) {
     Filter plain = {0};
     add_rules(&plain, plan->nested);
+    Filter trapping = plain;
+    add_traps(&trapping, plan);
     *listener = -1;
-    if (plan->own_network || plan->traps_creating) {
-        Filter trapping = plain;
-        add_traps(&trapping, plan);
-        if (filter_install(&trapping, listener))
-            return true;
-        TRY(errno == EBUSY);
-    }
-    return filter_install(&plain, NULL);
+    return filter_install(&trapping, listener) || (errno == EBUSY && filter_install(&plain, NULL));
 }

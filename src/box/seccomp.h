@@ -3,8 +3,8 @@
 
 #include "box/plan.h"
 
-/* Installs the allow list. `listener` receives the trapped calls; it is -1 if nothing is trapped,
- * or if an outer sandbox holds the one listener that a process tree can have. */
+/* Installs the allow list. `listener` receives the trapped calls; it is -1 if
+ * an outer sandbox holds the one listener that a process tree can have. */
 MUST_USE bool seccomp_enter_box(const Plan *plan, int *listener);
 
 /* Which arguments of a call hold a path, and the folder that it starts at (-1: the current one). */

@@ -6,7 +6,8 @@
 
 /* Each gets the words after its name. False is reported by main, with status 125. */
 typedef bool Subcommand(Texts words, int *status);
-MUST_USE Subcommand cli_run, cli_run_short, cli_login, cli_profile, cli_explain, cli_doctor,
+MUST_USE Subcommand cli_run, cli_run_short, cli_ps, cli_exec, cli_stop, cli_log, cli_watch,
+    cli_allow, cli_revoke, cli_approve, cli_reject, cli_login, cli_profile, cli_explain, cli_doctor,
     cli_init, cli_trust, cli_help, cli_version;
 MUST_USE Subcommand cli_diff, cli_apply, cli_discard;
 MUST_USE Subcommand cli_undo, cli_gc;

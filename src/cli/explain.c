@@ -86,7 +86,10 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
                              "allowed", allowed, "reason", json_text(verdict.reason)));
         return true;
     }
-    cli_print("%s is %s: %s", authority_text(url.host, url.port), allowed ? "allowed" : "blocked",
+    cli_print("%s is %s: %s", authority_text(url.host, url.port),
+              allowed                                                    ? "allowed"
+              : verdict.outcome == NEEDS_APPROVAL && policy_asks(policy) ? "asked about"
+                                                                         : "blocked",
               verdict.reason);
     if (verdict.outcome == REFUSED_UNNAMED)
         cli_print("to allow it: hako --allow %s",

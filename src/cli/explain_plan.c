@@ -2,6 +2,8 @@
 #include "box/landlock.h"
 #include "cli/cli.h"
 #include "cli/explain.h"
+#include "policy/ceiling.h"
+#include "policy/commands.h"
 #include "policy/policy_json.h"
 #include "run/limits.h"
 
@@ -83,6 +85,22 @@ static void print_network(const Plan *plan) {
             cli_print("  %-10s %s  (%s)", settings[id].key, value_text(id, table), table->origin);
 }
 
+static void print_approval(const Plan *plan) {
+    const Policy *policy = &plan->request->policy;
+    Texts reviewer = policy_texts(policy, APPROVAL_COMMAND);
+    if (commands_have_rules(policy))
+        heading("Commands (a guard rail, and not a wall: another program can do the same work)");
+    print_items(policy, "commands.");
+    heading("Approval");
+    cli_print("  %s", !policy_asks(policy) ? "nobody is asked: what is not allowed is blocked"
+                      : reviewer.count
+                          ? text_format("%s answers for unnamed hosts and ask rules",
+                                        text_shell_words(reviewer))
+                          : "you are asked about unnamed hosts and ask rules, in hako watch");
+    if (plan->request->ceiling)
+        cli_print("  no rule or answer passes your organisation's ceiling, " CEILING_FILE);
+}
+
 static void print_variables(const Plan *plan) {
     Texts reasons = {0};
     heading("Environment (names only)");
@@ -136,6 +154,7 @@ static void print_words(const Plan *plan) {
                                                     : "the defaults and the flags");
     print_files(plan);
     print_network(plan);
+    print_approval(plan);
     print_variables(plan);
     print_wall(plan);
     if (request->trust < TRUST_GIVEN) {

@@ -5,7 +5,7 @@
 
 /* What the file would do beyond tightening, a line each. */
 static bool only_narrows(SettingId id, const Item *item) {
-    return settings[id].effect != NEEDS_TRUST || (id == HTTP_RULES && !item->number) ||
+    return settings[id].effect == TIGHTENS || (id == HTTP_RULES && !item->number) ||
            (settings[id].type == TYPE_CHOICE &&
             text_among(item->text, "read-only review off fresh"));
 }

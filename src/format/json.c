@@ -52,3 +52,10 @@ json_t *json_token_claims(const char *token) {
     TRY(base64_decode(bytes_of(digits), &claims));
     return json_loads(buffer_text(&claims), 0, NULL);
 }
+
+Texts json_to_texts(const json_t *array) {
+    Texts texts = {0};
+    for (size_t i = 0; json_is_string(json_array_get(array, i)); i++)
+        PUSH(&texts, text_copy(json_string_value(json_array_get(array, i))));
+    return texts;
+}

@@ -18,3 +18,5 @@ char *json_written(const json_t *value, bool indented);
 void json_print(json_t *value);
 /* The claims of a JSON Web Token, unverified; NULL if it is none. */
 json_t *json_token_claims(const char *token);
+/* The strings at the start of an array, in the pool. */
+Texts json_to_texts(const json_t *array);

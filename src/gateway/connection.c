@@ -58,15 +58,11 @@ Connection *connection_new(const Destination *to) {
 
 void connection_start(int fd, const Destination *to) {
     Connection *connection = connection_new(to);
-    Verdict verdict = network_judge(gateway_policy, to->host, to->port);
-    if (verdict.outcome != ALLOWED)
-        report_blocked(to, verdict, NULL);
-    if (!stream_open(&connection->client, fd, connection_run, connection) ||
-        verdict.outcome != ALLOWED) {
+    if (!stream_open(&connection->client, fd, connection_run, connection)) {
         connection_close(connection, true);
         return;
     }
-    dial_begin(connection);
+    consent_begin(connection);
     connection_run(connection);
 }
 
@@ -99,6 +95,19 @@ bool connections_delivered(void) {
         TRY(each->server.shut ||
             (each->server.tls && each->client.ended && !stream_unsent(&each->server)));
     return true;
+}
+
+void connections_revoke(const Policy *before) {
+    for (Connection *each = connections, *next; each; each = next) {
+        POOL_SCOPE;
+        next = each->next;
+        Verdict verdict = network_judge(gateway_policy, each->to.host, each->to.port);
+        if (!network_may_open(verdict) &&
+            network_may_open(network_judge(before, each->to.host, each->to.port))) {
+            report_blocked(&each->to, verdict, NULL);
+            connection_close(each, true);
+        }
+    }
 }
 
 void connections_wake(void) {

@@ -49,9 +49,12 @@ bool connection_serves(const Connection *connection, const char *name);
 bool connections_delivered(void);
 /* Runs each again, since what one of them waits for may have come. */
 void connections_wake(void);
+/* After a change of policy: closes those that it no longer allows. */
+void connections_revoke(const Policy *before);
 void connections_close_all(void);
 
 /* The stages, in their order. */
+void consent_begin(Connection *connection);
 void dial_begin(Connection *connection);
 void sniff_begin(Connection *connection);
 MUST_USE Step inspect_begin(Connection *connection, Bytes offered_protocols);

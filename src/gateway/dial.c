@@ -103,6 +103,7 @@ static void start_attempt(Dial *dial) {
 
 static Step arrive(Connection *connection) {
     connection->reached = true;
+    report_opened(&connection->to);
     if (connection->proxy_login)
         http1_begin(connection); /* anything else would be free use of the proxy */
     else

@@ -119,7 +119,7 @@ static void open_ports(const char *host, Address address) {
     Ports ports = network_ports(gateway_policy, host);
     EACH (port, ports) {
         Destination to = destination(host, *port, address);
-        if (network_judge(gateway_policy, host, *port).outcome == ALLOWED && !open_door(&to))
+        if (network_may_open(network_judge(gateway_policy, host, *port)) && !open_door(&to))
             report_unreachable(&to, error_text());
     }
 }
@@ -146,7 +146,7 @@ bool doors_open_address(Address address, uint16_t port) {
     }
     Destination to = destination(host, port, address);
     Verdict verdict = network_judge(gateway_policy, host, port);
-    if (verdict.outcome != ALLOWED)
+    if (!network_may_open(verdict))
         report_blocked(&to, verdict, NULL);
     else if (open_door(&to))
         return true;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sha256.h"
 #include "gateway/secrets.h"
 
 /* With these, some servers serve another request than the one that the rules judged. */
@@ -10,7 +11,7 @@
     "x-http-method-override x-http-method x-method-override x-original-url x-rewrite-url "         \
     "x-forwarded-host x-host forwarded"
 
-enum { TOKEN_REQUEST_MAX = 12000 };
+enum { TOKEN_REQUEST_MAX = 12000, ASKED_BODY_MAX = 16 << 20, SHOWN_BODY_MAX = 1024 };
 
 static ExchangeState answer(Exchange *exchange, unsigned status, const char *text) {
     exchange->status = status;
@@ -114,9 +115,11 @@ static ExchangeState inspect(Exchange *exchange, HttpHead *head, uint64_t length
     if (!read_request(exchange, &request) || !check_fields(&request, head->fields))
         return exchange_refuse(exchange, 403, text_copy(error_text()));
     Verdict verdict = requests_judge(gateway_policy, &request, &exchange->check);
-    if (verdict.outcome == NEEDS_APPROVAL)
-        verdict.reason = text_format("%s, and nobody is asked", verdict.reason);
-    if (verdict.outcome != ALLOWED)
+    if (verdict.outcome == NEEDS_APPROVAL && !policy_asks(gateway_policy))
+        return exchange_refuse(exchange, 403,
+                               text_format("%s, and nobody is asked", verdict.reason));
+    exchange->needs_approval = verdict.outcome == NEEDS_APPROVAL;
+    if (!network_may_open(verdict))
         return exchange_refuse(exchange, 403, verdict.reason);
     if (secret_refreshed_at(gateway_policy, &request))
         exchange->check = BODY_TOKEN;
@@ -136,7 +139,9 @@ static ExchangeState inspect(Exchange *exchange, HttpHead *head, uint64_t length
         head->target = text_format("%s%s", request.path.sent, request.path.query);
     if (secrets_on_host(to->host, to->port))
         put_secrets_in(exchange, &request, head);
-    return exchange->state = exchange->check == BODY_FREE ? EXCHANGE_PASSES : EXCHANGE_HOLDS;
+    return exchange->state = exchange->check == BODY_FREE && !exchange->needs_approval
+                                 ? EXCHANGE_PASSES
+                                 : EXCHANGE_HOLDS;
 }
 
 ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length) {
@@ -184,6 +189,42 @@ static ExchangeState ask_for_token(Exchange *exchange, const WebRequest *request
     return EXCHANGE_ANSWERED;
 }
 
+/* The whole body is seen first, so that the answer covers exactly this request. */
+static ExchangeState ask_for_approval(Exchange *exchange, bool last) {
+    Bytes body = buffer_bytes(&exchange->held);
+    if (body.size > ASKED_BODY_MAX)
+        return exchange_refuse(exchange, 403,
+                               "it needs approval, and a body over 16 MiB cannot be held for that");
+    if (!last)
+        return EXCHANGE_HOLDS;
+    const char *shown =
+        !body.size || exchange->question.number
+            ? "none"
+            : text_format("%s, SHA-256 %s: %s", text_size(body.size), sha256_hex(body),
+                          bytes_text(bytes_at(
+                              body.data, body.size < SHOWN_BODY_MAX ? body.size : SHOWN_BODY_MAX)));
+    if (!consent_ask(&exchange->question, &exchange->connection->to, exchange->rule,
+                     text_format("%s %s", exchange->method, exchange->target), shown))
+        return EXCHANGE_HOLDS;
+    const char *why = exchange->question.text;
+    return exchange->question.status == 200
+               ? EXCHANGE_PASSES
+               : exchange_refuse(
+                     exchange, 403,
+                     text_format("%s, and %s", exchange->rule, why ? why : "nobody answered"));
+}
+
+static ExchangeState judge_held(Exchange *exchange, const WebRequest *request, bool last) {
+    if (exchange->check == BODY_TOKEN)
+        return ask_for_token(exchange, request, last);
+    ExchangeState state =
+        exchange->check == BODY_FREE ? EXCHANGE_PASSES : git_judge_body(exchange, request, last);
+    if (state != EXCHANGE_PASSES || !exchange->needs_approval)
+        return state;
+    exchange->check = BODY_FREE;
+    return ask_for_approval(exchange, last);
+}
+
 ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
     if (exchange->answer_type) { /* a refused push is still read to its end */
         *data = bytes_of("");
@@ -196,8 +237,7 @@ ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
     if (exchange->state == EXCHANGE_HOLDS && read_request(exchange, &request)) {
         buffer_add(&exchange->held, *data);
         *data = buffer_bytes(&exchange->held);
-        exchange->state = (exchange->check == BODY_TOKEN ? ask_for_token : git_judge_body)(
-            exchange, &request, last);
+        exchange->state = judge_held(exchange, &request, last);
     }
     if (exchange->state != EXCHANGE_PASSES)
         *data = bytes_of("");

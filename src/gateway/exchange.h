@@ -24,6 +24,7 @@ typedef struct {
     char *rule, *secrets_used;
     BodyCheck check;
     Buffer held; /* the body, while it holds */
+    bool needs_approval;
     Question question;
     Cost spent;
     uint64_t sent, received;

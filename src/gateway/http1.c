@@ -109,8 +109,7 @@ static Step read_request_head(Connection *connection) {
     if (state == EXCHANGE_WAITS)
         return connection->client.ended ? STEP_CLOSE : STEP_WAIT;
     consume(&connection->client, rest);
-    if (state == EXCHANGE_HOLDS && body->framing == BODY_NONE)
-        state = exchange_send(&relay->exchange, &(Bytes){0}, true);
+
     if (state == EXCHANGE_ANSWERED)
         return answer_itself(connection);
     if (state == EXCHANGE_HOLDS && http_lists(head.fields, "expect", "100-continue")) {
@@ -185,10 +184,10 @@ static Step relay_body(Connection *connection, Half *half, Stream *from, Stream 
     }
     if (data.size)
         http_write_body(half->body.framing, data, &to->out);
-    if (last) {
+    if (last && !(is_request && relay->exchange.state == EXCHANGE_HOLDS))
         http_write_body_end(half->body.framing, trailers, &to->out);
+    if (last)
         half->progress = COMPLETE;
-    }
     consume(from, rest);
     if (starved && half->body.framing == BODY_UNTIL_CLOSE) { /* it ends as the server's did */
         relay->cut = from->broken;
@@ -218,6 +217,20 @@ static Step relay_frames(Connection *connection) {
     return STEP_AGAIN;
 }
 
+/* A request that is whole, and waits for an answer. It goes on without its trailers. */
+static Step release_request(Connection *connection) {
+    Relay *relay = connection->state;
+    Bytes data = {0};
+    if (!pass_request_piece(connection, &data, (HttpFields){0}, true))
+        return answer_itself(connection);
+    if (relay->exchange.state == EXCHANGE_HOLDS)
+        return STEP_WAIT;
+    if (data.size)
+        http_write_body(relay->request.body.framing, data, &connection->server.out);
+    http_write_body_end(relay->request.body.framing, (HttpFields){0}, &connection->server.out);
+    return STEP_AGAIN;
+}
+
 static Step relay_request(Connection *connection) {
     Relay *relay = connection->state;
     Stream *client = &connection->client;
@@ -226,9 +239,7 @@ static Step relay_request(Connection *connection) {
     if (relay->request.progress == IN_BODY)
         return relay_body(connection, &relay->request, client, &connection->server);
     if (relay->exchange.state == EXCHANGE_HOLDS)
-        return exchange_send(&relay->exchange, &(Bytes){0}, true) == EXCHANGE_HOLDS
-                   ? STEP_WAIT
-                   : answer_itself(connection);
+        return release_request(connection);
     return client->ended && !client->in.size && stream_finish(&connection->server) ? STEP_AGAIN
                                                                                    : STEP_WAIT;
 }

@@ -20,6 +20,7 @@
 enum { DELIVERY_MS = 1000, DELIVERY_CHECK_MS = 1 };
 
 static Watch channel;
+static Buffer new_policy; /* unpacked outside the loop, where what is allocated stays */
 static Timer delivery;
 static int64_t delivery_ends;
 
@@ -67,6 +68,9 @@ static void on_message(void *unused) {
     AUTO_MESSAGE Message message = {0};
     if (!message_receive(GATEWAY_CHANNEL, &message)) {
         begin_to_stop();
+    } else if (message.type == GATEWAY_POLICY) {
+        message_encode(GATEWAY_POLICY, message.fields, &new_policy);
+        loop_stop();
     } else if (message.type == GATEWAY_OPEN) {
         open_for_program(&message);
     } else if (message.type == GATEWAY_PUBLISH) {
@@ -98,6 +102,19 @@ static bool receive_policy(void) {
     return message_receive(GATEWAY_CHANNEL, &message) && policy_unpack(message.fields, &policy);
 }
 
+static bool change_policy(void) {
+    const Policy *before = gateway_policy;
+    Policy *policy = NEW(Policy);
+    Message message = {0};
+    TRY(message_decode(buffer_bytes(&new_policy), &message) &&
+        policy_unpack(message.fields, policy));
+    buffer_free(&new_policy);
+    gateway_policy = policy;
+    connections_revoke(before);
+    connections_wake();
+    return true;
+}
+
 static bool serve(void) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -107,6 +124,8 @@ static bool serve(void) {
     TRY(prepare_inspection() && resolver_start());
     TRY(watch_start(&channel, GATEWAY_CHANNEL, EPOLLIN, on_message, NULL));
     TRY(loop_run());
+    while (new_policy.size)
+        TRY(change_policy() && loop_run());
     connections_close_all();
     return true;
 }

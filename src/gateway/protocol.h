@@ -9,7 +9,7 @@ enum { GATEWAY_CHANNEL = 3 }; /* the descriptor that the gateway starts with */
 
 typedef enum {
     /* To the gateway. It ends when the supervisor stops writing. */
-    GATEWAY_POLICY = 1, /* policy_pack; the first message */
+    GATEWAY_POLICY = 1, /* policy_pack; the first message, and again when a rule has changed */
     GATEWAY_SOCKETS,    /* descriptors: init's socket channel, then a BoxSockets */
     GATEWAY_SECRET,     /* the SECRET_FIELD_ fields */
     GATEWAY_ANSWER,     /* a question's number, a status as in HTTP, and a text */
@@ -23,6 +23,7 @@ typedef enum {
                           after a 401 */
     GATEWAY_TOKEN,     /* a question: the name of a login, and the body of a request to its token
                           endpoint */
+    GATEWAY_ASK,       /* a question for the user: the ASK_ fields */
     GATEWAY_FAILED,    /* the message */
     GATEWAY_OPENED, /* the token (or 0), "ADDRESS:PORT", and 1 if it is listened on, or 0 if not */
     GATEWAY_EVENT,  /* the EVENT_ fields */
@@ -50,9 +51,13 @@ enum {
     SECRET_FIELD_RENEWS, /* 1 if asking again can give another value */
 };
 
+/* The last two are empty if it is about a host. */
+enum { ASK_NUMBER, ASK_HOST, ASK_PORT, ASK_DIALLED, ASK_REASON, ASK_REQUEST, ASK_BODY };
+
 typedef enum {
     EVENT_BLOCKED,
     EVENT_UNREACHABLE, /* it was allowed, and failed */
+    EVENT_OPENED,      /* an allowed connection has reached its server */
     EVENT_CLOSED,      /* an allowed connection has ended */
     EVENT_ANSWERED,    /* an inspected request has ended */
 } EventKind;

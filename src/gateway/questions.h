@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/message.h"
+#include "gateway/gateway.h"
 
 /* The asker's own; it starts zeroed. */
 typedef struct Question {
@@ -18,3 +19,7 @@ bool question_ask(Question *question, uint8_t type, Texts fields);
 void question_drop(Question *question);
 /* A GATEWAY_ANSWER message. */
 void questions_take_answer(const Message *message);
+
+/* Asks the user, through the supervisor. Status 200 is yes; otherwise the text says why not. */
+bool consent_ask(Question *question, const Destination *to, const char *reason, const char *request,
+                 const char *body);

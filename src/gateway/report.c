@@ -22,12 +22,18 @@ void report_unreachable(const Destination *to, const char *reason) {
     report(EVENT_UNREACHABLE, to, ALLOWED, (RequestReport){NULL, reason});
 }
 
+static const char *why_allowed(const Destination *to) {
+    Verdict verdict = network_judge(gateway_policy, to->host, to->port);
+    return verdict.outcome == NEEDS_APPROVAL ? "it was approved" : verdict.reason;
+}
+
+void report_opened(const Destination *to) {
+    report(EVENT_OPENED, to, ALLOWED, (RequestReport){NULL, why_allowed(to)});
+}
+
 void report_closed(const Destination *to, uint64_t sent, uint64_t received) {
     report(EVENT_CLOSED, to, ALLOWED,
-           (RequestReport){NULL,
-                           to->grant ? to->grant
-                                     : network_judge(gateway_policy, to->host, to->port).reason,
-                           .sent = sent, .received = received});
+           (RequestReport){NULL, why_allowed(to), .sent = sent, .received = received});
 }
 
 void report_request(const Destination *to, const RequestReport *request) {

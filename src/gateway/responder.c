@@ -40,6 +40,8 @@ static DnsResult look_up(const DnsQuery *query, Address *address) {
     if (text_is(query->name, "localhost") || text_ends_with(query->name, ".localhost"))
         return DNS_OK;
     Verdict verdict = network_judge(gateway_policy, query->name, 0);
+    if (verdict.outcome == NEEDS_APPROVAL) /* it is asked when a program connects */
+        verdict.outcome = ALLOWED;
     if (verdict.outcome == ALLOWED &&
         (query->type != DNS_TYPE_A || doors_open_name(query->name, address)))
         return DNS_OK;

@@ -21,6 +21,7 @@ typedef struct {
     int terminal; /* or -1 */
     bool foreground;
     int64_t deadline; /* or 0 */
+    bool guest;       /* it is hako exec's, in a child of init */
 } Session;
 
 static void tell(const Session *session, InitMessage type, int number) {
@@ -74,14 +75,34 @@ static void signal_command(const Session *session, int number) {
         kill(session->command, number);
 }
 
+/* The child goes on in the same loop, as the leader of a session of its own. */
+static void fork_guest(Session *session, int channel) {
+    pid_t child = fork();
+    if (child < 0) {
+        error_set_errno("cannot start the command");
+        ignore(message_send(channel, INIT_FAILED, TEXTS(error_text())));
+    }
+    if (child != 0)
+        return;
+    close_fd(&session->terminal);
+    close(INIT_SOCKET_CHANNEL);
+    if (setsid() < 0 || dup2(channel, INIT_CHANNEL) < 0)
+        _exit(125);
+    *session = (Session){.channel = INIT_CHANNEL, .terminal = -1, .guest = true};
+}
+
 static void serve_supervisor(Session *session) {
     AUTO_MESSAGE Message message = {0};
-    if (!message_receive(session->channel, &message))
+    if (!message_receive(session->channel, &message)) {
+        signal_command(session, SIGKILL);
         _exit(125);
+    }
     int number = (int)message_number(&message, 0);
     if (message.type == INIT_START && !session->command && !start_command(session, &message))
         give_up(session);
-    else if (message.type == INIT_SIGNAL)
+    else if (message.type == INIT_SESSION && !session->guest && message.fd_count)
+        fork_guest(session, message.fds[0]);
+    else if (message.type == INIT_SIGNAL || (message.type == INIT_SIGNAL_ALL && session->guest))
         signal_command(session, number);
     else if (message.type == INIT_SIGNAL_ALL)
         kill(-1, number);
@@ -106,8 +127,9 @@ static void command_stopped(Session *session, int number) {
 }
 
 static _Noreturn void finish(const Session *session, int status) {
-    kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
+    if (!session->guest)
+        kill(-1, SIGKILL);
+    while (!session->guest && (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR))
         continue;
     tell(session, INIT_EXITED, status);
     _exit(status);
@@ -158,7 +180,7 @@ int main(int count, char **words) {
             continue;
         if (waits[0].revents)
             serve_supervisor(&session);
-        if (waits[1].revents && !serve_gateway())
+        if (session.guest || (waits[1].revents && !serve_gateway()))
             waits[1].fd = -1;
         if (waits[2].revents)
             reap(&session, signals);

@@ -102,6 +102,7 @@ static bool read_record(const Reader *reader, SettingId id, const Toml *node, Po
 
 static bool read_setting(const Reader *reader, SettingId id, const Toml *node, Policy *layer) {
     const Setting *setting = &settings[id];
+    layer->given[id] = true;
     if (!setting->list)
         return read_item(reader, id, node, layer);
     TomlType holder = setting->type == TYPE_VARIABLE || setting->type == TYPE_NAMED_TABLE

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "format/glob.h"
+#include "policy/ceiling.h"
 #include "policy/file.h"
 #include "policy/profiles.h"
+#include "policy/saved.h"
 
 static Anchors file_anchors(const Request *request) {
     return (Anchors){request->place.home, request->place.workspace};
@@ -120,6 +122,16 @@ static bool add_outer_layers(Request *request) {
     return true;
 }
 
+static bool add_saved_hosts(Request *request) {
+    Texts hosts = {0};
+    TRY(request->logging_in || saved_read(&request->place, SAVED_HOSTS, &hosts));
+    EACH (host, hosts)
+        if (!value_add(&request->policy, NETWORK_ALLOW, *host, NULL, "saved for this repository",
+                       (Anchors){0}))
+            return fail_context("%s", saved_file(&request->place));
+    return true;
+}
+
 bool layers_load(Request *request, const Policy *flags) {
     if (!request->command.count) {
         const char *shell = getenv("SHELL");
@@ -128,7 +140,9 @@ bool layers_load(Request *request, const Policy *flags) {
     TRY(add_user_layers(request, flags) && add_outer_layers(request) && add_project_layer(request));
     EACH (file, flags->of[RUN_POLICY])
         TRY(read_layer(request, file->text, NULL));
+    TRY(add_saved_hosts(request));
     policy_add(&request->policy, flags);
+    TRY(ceiling_apply(request));
     TRY(!policy_number(&request->policy, BOX_AGENT_STATE) || share_agent_state(request));
     TRY(profiles_settle_secrets(request) && profiles_settle_sandbox(request));
     return true;

@@ -7,14 +7,15 @@
 typedef struct {
     Place place;
     Policy policy;
-    Texts command;       /* never empty */
-    const char *profile; /* NULL if there is none */
-    Texts files;         /* the policy files that were read */
-    Trust trust;         /* of the workspace's file */
-    Policy untrusted;    /* what that file asks for and does not get */
-    size_t words_before; /* on the command line, before the command */
-    bool logging_in;     /* it is hako login's */
-    Texts notices;       /* for the start of the run */
+    Texts command;         /* never empty */
+    const char *profile;   /* NULL if there is none */
+    Texts files;           /* the policy files that were read */
+    Trust trust;           /* of the workspace's file */
+    Policy untrusted;      /* what that file asks for and does not get */
+    size_t words_before;   /* on the command line, before the command */
+    bool logging_in;       /* it is hako login's */
+    const Policy *ceiling; /* NULL if there is none */
+    Texts notices;         /* for the start of the run */
 } Request;
 
 /* `request` comes with its place (up to the workspace) and its command, which may be empty. */

@@ -55,6 +55,19 @@ static Verdict by_mode(Outcome outcome, const Policy *policy) {
                                  policy_origin(policy, NETWORK_MODE))};
 }
 
+/* An optional host fails fast, and an address that is not public needs a rule that spells it. */
+static bool is_asked_about(const Policy *policy, const char *host) {
+    Address address;
+    EACH (optional, policy->of[NETWORK_QUIET])
+        TRY(!network_name_matches(optional, host));
+    return policy_asks(policy) &&
+           !(address_parse(host, &address) && address_class(address) != ADDRESS_PUBLIC);
+}
+
+bool network_may_open(Verdict verdict) {
+    return verdict.outcome == ALLOWED || verdict.outcome == NEEDS_APPROVAL;
+}
+
 Verdict network_judge(const Policy *policy, const char *host, uint16_t port) {
     if (policy_is(policy, NETWORK_MODE, "off"))
         return by_mode(REFUSED_BY_RULE, policy);
@@ -67,7 +80,8 @@ Verdict network_judge(const Policy *policy, const char *host, uint16_t port) {
     if (rule)
         return by_rule(ALLOWED, rule);
     if (!policy_is(policy, NETWORK_MODE, "public"))
-        return (Verdict){REFUSED_UNNAMED, "no rule allows it"};
+        return (Verdict){is_asked_about(policy, host) ? NEEDS_APPROVAL : REFUSED_UNNAMED,
+                         "no rule allows it"};
     Address address;
     if (address_parse(host, &address) && address_class(address) != ADDRESS_PUBLIC)
         return (Verdict){REFUSED_UNNAMED, text_format("it is a %s address, and no rule allows it",
@@ -105,7 +119,7 @@ Verdict network_judge_address(const Policy *policy, const char *host, uint16_t p
 Ports network_ports(const Policy *policy, const char *host) {
     Items grants = network_grants(policy);
     Ports ports = {0};
-    bool web = policy_is(policy, NETWORK_MODE, "public");
+    bool web = policy_is(policy, NETWORK_MODE, "public") || policy_asks(policy);
     EACH (rule, grants) {
         if (!network_name_matches(rule, host))
             continue;

@@ -30,6 +30,11 @@ bool policy_is(const Policy *policy, SettingId id, const char *choice) {
     return text_is(policy_text(policy, id), choice);
 }
 
+bool policy_asks(const Policy *policy) {
+    return policy_item(policy, APPROVAL_MODE) ? policy_is(policy, APPROVAL_MODE, "ask")
+                                              : policy->of[APPROVAL_COMMAND].count > 0;
+}
+
 const char *policy_origin(const Policy *policy, SettingId id) {
     const Item *item = policy_item(policy, id);
     return item ? item->origin : "default";

@@ -15,6 +15,7 @@ typedef LIST(Item) Items;
 
 typedef struct Policy {
     Items of[SETTING_COUNT];
+    bool given[SETTING_COUNT]; /* a file had the key, if only with an empty list */
 } Policy;
 
 /* The item in force for a single value; NULL if no layer set it. */
@@ -26,6 +27,9 @@ Texts policy_texts(const Policy *policy, SettingId id);
 bool policy_is(const Policy *policy, SettingId id, const char *choice);
 /* The origin of a single value, or "default". */
 const char *policy_origin(const Policy *policy, SettingId id);
+
+/* Whether questions are asked: with --ask, or with a reviewer and no word against it. */
+bool policy_asks(const Policy *policy);
 
 /* Lays `layer` over `policy`. */
 void policy_add(Policy *policy, const Policy *layer);

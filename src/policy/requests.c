@@ -166,7 +166,11 @@ Verdict requests_judge(const Policy *policy, const WebRequest *request, BodyChec
         *check = *check == BODY_PUSH ? BODY_PUSH : BODY_FREE;
         return by_rule(ALLOWED, rule, "allows it");
     }
-    return narrowed || for_git ? git : network_judge(policy, request->host, request->port);
+    if (narrowed || for_git)
+        return git;
+    Verdict host = network_judge(policy, request->host, request->port);
+    return host.outcome == NEEDS_APPROVAL ? (Verdict){ALLOWED, "its connection was approved"}
+                                          : host;
 }
 
 /* A star at the end spans slashes. */

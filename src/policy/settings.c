@@ -5,6 +5,7 @@
 const Setting settings[SETTING_COUNT] = {
     [FILES_MODE] =
         {"files.mode", TYPE_CHOICE, .choices = "direct review read-only",
+         .by_strictness = "read-only review direct",
          .flags = {{"--direct", .value = "direct"},
                    {"--review", .value = "review"},
                    {"--read-only", .value = "read-only"}},
@@ -33,13 +34,14 @@ const Setting settings[SETTING_COUNT] = {
          .flags = {{"--checkpoint", .value = "true"}, {"--no-checkpoint", .value = "false"}},
          .help = "save the workspace before a direct run, for hako diff and hako undo"},
     [FILES_HOME] = {"files.home", TYPE_CHOICE, .choices = "kept fresh",
-                    .flags = {{"--fresh-home", .value = "fresh"}},
+                    .by_strictness = "fresh kept", .flags = {{"--fresh-home", .value = "fresh"}},
                     .help = "keep the private home for the next run, or start with an empty one"},
     [ENV_PASS] = {"env.pass", TYPE_VARIABLE_GLOB, .list = true, .flags = {{"--env", "NAME"}},
                   .help = "pass a variable in; * matches any text"},
     [ENV_SET] = {"env.set", TYPE_VARIABLE, .list = true, .flags = {{"--env", "NAME=VALUE"}},
                  .help = "set a variable inside"},
     [NETWORK_MODE] = {"network.mode", TYPE_CHOICE, .choices = "allow off public host",
+                      .by_strictness = "off allow public host",
                       .flags = {{"--net", "MODE"}, {"--network", .value = "public"}},
                       .help = "allow: only the allowed hosts; off: nothing; public: any public "
                               "address; host: the host's own network"},
@@ -188,6 +190,25 @@ const Setting settings[SETTING_COUNT] = {
     [BOX_AGENT_STATE] =
         {"box.agent_state", TYPE_SWITCH, .flags = {{"--agent-state", .value = "true"}},
          .help = "share the agent's real state folder, login and all, instead of a private one"},
+    [COMMANDS_DENY] = {"commands.deny", TYPE_COMMAND, .list = true, .effect = TIGHTENS,
+                       .flags = {{"--deny-command", "COMMAND"}},
+                       .help =
+                           "refuse a program with these arguments; a guard rail, and not a wall"},
+    [COMMANDS_ASK] = {"commands.ask", TYPE_COMMAND, .list = true,
+                      .flags = {{"--ask-command", "COMMAND"}},
+                      .help = "make a program with these arguments need approval"},
+    [COMMANDS_ALLOW] = {"commands.allow", TYPE_COMMAND, .list = true,
+                        .help = "if not empty, every other program needs approval"},
+    [APPROVAL_MODE] =
+        {"approval.mode", TYPE_CHOICE, .choices = "never ask", .by_strictness = "never ask",
+         .flags = {{"--ask", .value = "ask"}},
+         .help = "whether an unnamed host or an ask rule is refused, or waits for an answer"},
+    [APPROVAL_COMMAND] = {"approval.command", TYPE_WORD, .list = true,
+                          .help = "a program that answers in your place: it reads the question as "
+                                  "JSON, and exit 0 allows"},
+    [APPROVAL_TIMEOUT] = {"approval.timeout", TYPE_DURATION,
+                          .help =
+                              "how long a question waits before the answer is no; 2m if not set"},
     [LIMITS_TIME] = {"limits.time", TYPE_DURATION, .effect = LOWERS,
                      .flags = {{"--time", "DURATION"}},
                      .help = "end the run after this long: 90s, 15m, 1h30m"},

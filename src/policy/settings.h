@@ -82,6 +82,12 @@ typedef enum {
     SEED_WITHOUT_NESTING,
     NETWORK_QUIET,
     BOX_AGENT_STATE,
+    COMMANDS_DENY,
+    COMMANDS_ASK,
+    COMMANDS_ALLOW,
+    APPROVAL_MODE,
+    APPROVAL_COMMAND,
+    APPROVAL_TIMEOUT,
     LIMITS_TIME,
     LIMITS_MEMORY,
     LIMITS_PROCESSES,
@@ -116,6 +122,7 @@ typedef enum {
     TYPE_PORT,     /* see policy/ports.h */
     TYPE_VARIABLE_GLOB,
     TYPE_VARIABLE,   /* text: the name; second: the value */
+    TYPE_COMMAND,    /* text: a program and words, space-separated */
     TYPE_TEXT,       /* text: anything */
     TYPE_JSON,       /* text: an object */
     TYPE_WORD,       /* text: anything; as a list it is one command, and so replaces */
@@ -148,7 +155,8 @@ typedef struct {
     SettingType type;
     bool list; /* lists add up over the layers; single values replace */
     Effect effect;
-    const char *choices; /* space-separated; the first is the default */
+    const char *choices;       /* space-separated; the first is the default */
+    const char *by_strictness; /* the same, the strictest first, for the ceiling */
     Flag flags[4];
     const char *help;
 } Setting;

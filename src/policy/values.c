@@ -232,6 +232,9 @@ static bool parse_value(const Setting *setting, Item *item, Anchors anchors) {
         return parse_host(bytes_text(bytes_trim(bytes_of(text))), item);
     case TYPE_PORT:
         return port_parse((SettingId)(setting - settings), item);
+    case TYPE_COMMAND:
+        return text_split(text, ' ').count ||
+               fail("write a program, and maybe its words, as \"git push\"");
     case TYPE_TEXT:
     case TYPE_WORD:
         return true;

@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "box/init_protocol.h"
 #include "run/cgroup.h"
+#include "run/log.h"
 #include "run/summary.h"
 #include "run/usage.h"
 
@@ -112,6 +113,10 @@ void limits_stop(Run *run) {
         return;
     const Item *item = policy_item(&run->request->policy, limits.which);
     run->status = STATUS_LIMIT;
+    log_event((LogEvent){
+        "limit", json_pack("{ss so}", "limit", settings[limits.which].key, "text",
+                           json_text(text_format("%s = %s ended the run",
+                                                 settings[limits.which].key, item->text)))});
     notice("the run was ended by its %s limit of %s (%s)",
            text_after(settings[limits.which].key, "limits."), item->text, item->origin);
 }

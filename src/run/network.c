@@ -15,10 +15,12 @@
 #include "policy/network.h"
 #include "policy/proxy.h"
 #include "run/clients.h"
+#include "run/live_rules.h"
 #include "run/publish.h"
 #include "run/registries.h"
 #include "run/secrets.h"
 #include "run/summary.h"
+#include "run/traffic.h"
 #include "run/traps.h"
 
 /* A command that lasts this long gets its gateway ahead of its first lookup. */
@@ -52,34 +54,16 @@ static Target *target_of(const char *key) {
     return target;
 }
 
-static void take_event(const Message *event) {
-    EventKind kind = (EventKind)message_number(event, EVENT_KIND);
-    if (kind == EVENT_CLOSED || kind == EVENT_ANSWERED)
-        return;
-    const char *host = message_text(event, EVENT_HOST),
-               *request = message_text(event, EVENT_REQUEST);
-    uint16_t port = (uint16_t)message_number(event, EVENT_PORT);
-    const char *rule = text_shell_word(authority_text(host, port == 80 || port == 443 ? 0 : port));
-    Outcome outcome = (Outcome)message_number(event, EVENT_OUTCOME);
-    EACH (optional, gateway.run->request->policy.of[NETWORK_QUIET])
-        if (outcome == REFUSED_UNNAMED && network_name_matches(optional, host))
-            return;
-    const Target *target = map_get(&gateway.targets, message_text(event, EVENT_DIALLED));
-    summary_add((Trouble){
-        .blocked = kind == EVENT_BLOCKED,
-        .subject = request[0] ? text_format("%s on %s", request, host) : authority_text(host, port),
-        .program = target && target->program[0] ? target->program : NULL,
-        .reason = message_text(event, EVENT_REASON),
-        .flags = outcome == REFUSED_UNNAMED   ? text_format("--allow %s", rule)
-                 : outcome == REFUSED_PRIVATE ? text_format("--allow-private %s", rule)
-                                              : NULL});
+static const char *program_at(const char *dialled) {
+    const Target *target = map_get(&gateway.targets, dialled);
+    return target && target->program[0] ? target->program : NULL;
 }
 
 static void release_call(uint64_t token) {
     for (size_t i = 0; i < gateway.held_count; i++)
         if (gateway.held[i] == token) {
             gateway.held[i] = gateway.held[--gateway.held_count];
-            traps_continue(token);
+            traps_answer(token, TRAP_CONTINUE);
             return;
         }
 }
@@ -89,7 +73,9 @@ static bool take_message(void) {
     AUTO_MESSAGE Message message = {0};
     TRY(message_receive(gateway.channel.fd, &message));
     if (message.type == GATEWAY_EVENT) {
-        take_event(&message);
+        traffic_event(gateway.run, &message, program_at(message_text(&message, EVENT_DIALLED)));
+    } else if (message.type == GATEWAY_ASK) {
+        traffic_question(gateway.run, &message, program_at(message_text(&message, ASK_DIALLED)));
     } else if (message.type == GATEWAY_OPENED) {
         target_of(message_text(&message, 1))->open = message_number(&message, 2);
         release_call(message_number(&message, 0));
@@ -143,7 +129,7 @@ static bool spawn(void) {
     gateway.state = GONE;
     TRY(program && channel_make(ends));
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    TRY(message_send(ours, GATEWAY_POLICY, policy_pack(&gateway.run->request->policy)));
+    TRY(message_send(ours, GATEWAY_POLICY, policy_pack(live_rules_policy())));
     /* The supervisor never waits to write, so the two cannot wait for each other. */
     fcntl(ours, F_SETFL, O_NONBLOCK);
     TRY(watch_start(&gateway.channel, ours, EPOLLIN, on_message, NULL));
@@ -245,6 +231,11 @@ bool network_send(uint8_t type, Texts fields, const int *fds, size_t fd_count) {
     return gateway.state == RUNNING
                ? message_send_fds(gateway.channel.fd, type, fields, fds, fd_count)
                : fail("the gateway has ended");
+}
+
+bool network_update(void) {
+    return gateway.state == NOT_STARTED ||
+           network_send(GATEWAY_POLICY, policy_pack(live_rules_policy()), NULL, 0);
 }
 
 void network_stop(void) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "run/log.h"
 
 enum { KEPT_MAX = 1000, SHOWN_MAX = 10 };
 
@@ -39,6 +40,11 @@ void summary_add(Trouble trouble) {
 }
 
 void summary_note(const char *text) {
+    summary_note_as("note", text);
+}
+
+void summary_note_as(const char *event, const char *text) {
+    log_event((LogEvent){event, json_pack("{so}", "text", json_text(log_clean(text)))});
     if (notes.count < KEPT_MAX)
         map_put(&notes, text, NULL);
 }
@@ -71,7 +77,8 @@ void summary_print(const Request *request) {
             texts_add_once(&flags, entry->flags);
     }
     if (unshown)
-        notice("and %llu more like these", (unsigned long long)unshown);
+        notice("and %llu more like these; hako log --blocked lists them",
+               (unsigned long long)unshown);
     if (flags.count)
         notice_more("to allow %s: hako %s %s%s", flags.count == 1 ? "it" : "them",
                     text_join(flags, " "), text_shell_word(request->command.at[0]),

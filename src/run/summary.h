@@ -13,8 +13,9 @@ typedef struct {
 
 /* Repeats are counted. */
 void summary_add(Trouble trouble);
-/* One line, shown once. */
+/* One line, shown once. It goes into the log too, as a "note" or as `event`. */
 void summary_note(const char *text);
+void summary_note_as(const char *event, const char *text);
 
 bool summary_has_blocked(void);
 void summary_print(const Request *request);

@@ -118,9 +118,12 @@ void terminal_release(void) {
 }
 
 /* Through the box's terminal, so that it lands between the program's writes and not inside one. */
+static int open_inner_output(void) {
+    return ioctl(terminal.master, TIOCGPTPEER, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+}
+
 bool terminal_show(const char *text) {
-    AUTO_CLOSE int fd =
-        ioctl(terminal.master, TIOCGPTPEER, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int fd = open_inner_output();
     struct termios modes;
     TRY(fd >= 0 && tcgetattr(fd, &modes) == 0);
     bool as_line = modes.c_lflag & ICANON;
@@ -150,4 +153,9 @@ void terminal_close(void) {
             "dropped terminal sequences that read the clipboard or transfer files (%s); "
             "--terminal-passthrough keeps them",
             text_times(counts.dropped)));
+}
+
+void terminal_ring(void) {
+    AUTO_CLOSE int fd = open_inner_output();
+    ignore(fd >= 0 && write(fd, "\a", 1));
 }

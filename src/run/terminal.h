@@ -19,3 +19,5 @@ void terminal_refresh(void);
 /* Shows printable text as a line of hako's, and is true. A program that reads single keys may own
  * the screen: then the text goes out as a desktop notification, which not every terminal shows. */
 bool terminal_show(const char *text);
+/* Rings the bell, which draws nothing. */
+void terminal_ring(void);

@@ -10,7 +10,10 @@
 
 #include "base/loop.h"
 #include "box/seccomp.h"
+#include "policy/commands.h"
+#include "run/log.h"
 #include "run/network.h"
+#include "run/programs.h"
 #include "run/summary.h"
 #include "workspace/git_calls.h"
 #include "workspace/review.h"
@@ -18,22 +21,24 @@
 
 /* Linux 6.6: caller and supervisor hand the processor straight to each other. */
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
-enum { WAKE_ON_SAME_PROCESSOR = 1, SHORT_PATH = 256 };
+enum {
+    WAKE_ON_SAME_PROCESSOR = 1,
+    SHORT_PATH = 256,
+    WORD_MAX = 128 << 10,
+    WORDS_BYTES_MAX = 8 << 20,
+    LOGGED_WORDS = 128
+};
 
 typedef struct seccomp_notif Call;
 
 static Watch listener;
 
-static void answer(uint64_t token, int result) {
+void traps_answer(uint64_t token, int result) {
     struct seccomp_notif_resp reply = {
         .id = token,
         .error = result > 0 ? -result : 0,
         .flags = result == TRAP_CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
     ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_SEND, &reply);
-}
-
-void traps_continue(uint64_t token) {
-    answer(token, TRAP_CONTINUE);
 }
 
 void traps_program_name(pid_t pid, char *out, size_t size) {
@@ -75,8 +80,12 @@ static const char *resolve(const Run *run, const Call *call, PathArguments where
 }
 
 static int refuse(int result, const char *subject) {
-    if (result > 0)
+    if (result > 0) {
         summary_add((Trouble){true, subject, NULL, error_text(), NULL});
+        log_event((LogEvent){
+            "blocked", json_pack("{so ss so}", "subject", json_text(log_clean(subject)), "verdict",
+                                 "blocked", "rule", json_text(log_clean(error_text())))});
+    }
     return result;
 }
 
@@ -112,6 +121,52 @@ static int judge_creating(const Run *run, const Call *call, const CreatingCall *
                   text_format("a worktree at %s", path_parent(path)));
 }
 
+static const char *read_word(const Call *call, uint64_t address) {
+    AUTO_BUFFER Buffer word = {0};
+    for (size_t step = SHORT_PATH; word.size <= WORD_MAX; step = PATH_MAX) {
+        Bytes memory = read_memory(call, address + word.size, buffer_reserve(&word, step), step),
+              end;
+        size_t got = memory.size;
+        TRY(got);
+        if (take_until(&memory, '\0', &end))
+            return bytes_text(bytes_at(word.memory, word.size + end.size));
+        word.size += got;
+    }
+    return NULL;
+}
+
+/* False if they are unreadable, or more than `limit`. */
+static bool read_words(const Call *call, uint64_t address, size_t limit, Texts *out) {
+    uint64_t pointers[32];
+    for (size_t bytes = 0; address && out->count < limit && bytes < WORDS_BYTES_MAX;) {
+        size_t count =
+            read_memory(call, address + out->count * sizeof *pointers, pointers, sizeof pointers)
+                .size /
+            sizeof *pointers;
+        TRY(count);
+        for (size_t i = 0; i < count; i++) {
+            if (!pointers[i])
+                return true;
+            const char *word = read_word(call, pointers[i]);
+            TRY(word);
+            PUSH(out, word);
+            bytes += strlen(word) + sizeof *pointers;
+        }
+    }
+    return !address;
+}
+
+static void judge_exec(const Run *run, const Call *call) {
+    bool at = call->data.nr == SYS_execveat, rules = commands_have_rules(&run->request->policy);
+    const char *folder = link_target(AT_FDCWD, text_format("/proc/%u/cwd", call->pid));
+    Launching program = {call->id, (pid_t)call->pid,
+                         resolve(run, call, at ? (PathArguments){0, 1} : (PathArguments){-1, 0}),
+                         folder ? folder : ""};
+    program.whole = read_words(call, call->data.args[at ? 2 : 1], rules ? SIZE_MAX : LOGGED_WORDS,
+                               &program.words);
+    programs_judge(run, &program);
+}
+
 static bool hold_connect(const Call *call) {
     struct sockaddr_in6 name;
     Address address;
@@ -132,9 +187,11 @@ static void on_call(void *run) {
         return;
     const CreatingCall *kind = seccomp_creating_call(call.data.nr);
     if (kind)
-        answer(call.id, judge_creating(run, &call, kind));
+        traps_answer(call.id, judge_creating(run, &call, kind));
+    else if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat)
+        judge_exec(run, &call);
     else if (call.data.nr != SYS_connect || !hold_connect(&call))
-        traps_continue(call.id);
+        traps_answer(call.id, TRAP_CONTINUE);
 }
 
 bool traps_start(Run *run) {

@@ -4,9 +4,10 @@
 #pragma once
 
 #include "run/run.h"
+#include "workspace/git_calls.h"
 
 MUST_USE bool traps_start(Run *run);
-/* Lets a call that was held go ahead. */
-void traps_continue(uint64_t token);
+/* `result` is TRAP_CONTINUE to let the call go ahead, 0 for "done", or an errno. */
+void traps_answer(uint64_t token, int result);
 /* The file name of the program that a process runs; empty if it is gone. */
 void traps_program_name(pid_t pid, char *out, size_t size);

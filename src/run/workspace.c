@@ -39,5 +39,5 @@ void workspace_end(Run *run, bool started) {
     if (checkpointed && !checkpoint_end(&run->plan, &run->record, &lines))
         error_print();
     EACH (line, lines)
-        summary_note(*line);
+        summary_note_as("changes", *line);
 }

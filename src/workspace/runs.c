@@ -1,11 +1,14 @@
 #include "workspace/runs.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { FIRST_LINE_MAX = 65536, COMMAND_SHOWN_MAX = 4096 };
+#include "format/redact.h"
+
+enum { FIRST_LINE_MAX = 65536, COMMAND_SHOWN_MAX = 4096, LIKELY_KEY_SIZE = 16 };
 
 int64_t wall_clock_ms(void) {
     struct timespec now;
@@ -24,11 +27,35 @@ bool runs_append(int fd, const char *event, json_t *members) {
     return write_all(fd, bytes_of(text_format("%s\n", json_written(line, false))));
 }
 
-static Texts shortened(Texts command) {
+Texts runs_secret_values(const Request *request) {
+    const Policy *policy = &request->policy;
+    Texts values = {0};
+    for (char **entry = environ; *entry; entry++) {
+        Bytes value = bytes_of(*entry), name = {0};
+        bool secret = false;
+        ignore(take_until(&value, '=', &name));
+        EACH (passed, policy->of[ENV_PASS])
+            secret |=
+                value.size >= LIKELY_KEY_SIZE && fnmatch(passed->text, bytes_text(name), 0) == 0;
+        EACH (item, policy->of[SECRETS])
+            secret |= bytes_is(name, item->record->of[SECRET_ENV].count
+                                         ? policy_text(item->record, SECRET_ENV)
+                                         : item->text);
+        if (secret)
+            PUSH(&values, bytes_text(value));
+    }
+    EACH (set, policy->of[ENV_SET])
+        if (strlen(set->second) >= LIKELY_KEY_SIZE && set->second[0] != '/')
+            PUSH(&values, set->second);
+    return values;
+}
+
+static Texts shortened(Texts command, Texts secrets) {
     Texts kept = {0};
     size_t size = 0;
     for (size_t i = 0; i < command.count && size < COMMAND_SHOWN_MAX; i++) {
-        PUSH(&kept, text_format("%.*s", (int)(COMMAND_SHOWN_MAX - size), command.at[i]));
+        PUSH(&kept,
+             text_format("%.*s", (int)(COMMAND_SHOWN_MAX - size), redact(command.at[i], secrets)));
         size += strlen(command.at[i]) + 1;
     }
     return kept;
@@ -56,7 +83,8 @@ bool runs_begin(const Request *request, RunRecord *out, int *fd) {
                      json_pack("{ss so so ss so so si}", "run", run.id, "name", json_text(run.name),
                                "workspace", json_text(run.workspace), "mode", run.mode, "profile",
                                json_text(request->profile), "command",
-                               json_texts(shortened(run.command)), "pid", run.pid)))
+                               json_texts(shortened(run.command, runs_secret_values(request))),
+                               "pid", run.pid)))
         return fail_errno("cannot write the run's record in %s", folder);
     *out = run;
     return true;
@@ -97,11 +125,13 @@ static bool read_record(const char *file, RunRecord *out) {
                        .started = json_integer_value(json_object_get(line, "time")),
                        .pid = (pid_t)json_integer_value(json_object_get(line, "pid"))};
     TRY(out->id && out->mode);
-    const json_t *words = json_object_get(line, "command");
-    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
-        PUSH(&out->command, text_copy(json_string_value(json_array_get(words, i))));
+    out->command = json_to_texts(json_object_get(line, "command"));
     read_end(fd, out);
     return true;
+}
+
+bool runs_read(const Place *place, const char *id, RunRecord *out) {
+    return read_record(text_format("%s/%s.jsonl", runs_folder(place), id), out);
 }
 
 static int compare_starts(const void *a, const void *b) {

@@ -26,6 +26,12 @@ MUST_USE bool runs_begin(const Request *request, RunRecord *out, int *fd);
 /* Appends a line with the event's name, the time and these members, which it releases. */
 MUST_USE bool runs_append(int fd, const char *event, json_t *members);
 
+/* The values that a record must not hold: secrets in variables, and long values that are passed in.
+ */
+Texts runs_secret_values(const Request *request);
+
+/* By its whole id. Records no message. */
+MUST_USE bool runs_read(const Place *place, const char *id, RunRecord *out);
 /* Oldest first. */
 RunRecords runs_list(const Place *place);
 /* By id, unique prefix or name (the latest of that name); with NULL, the workspace's latest. */

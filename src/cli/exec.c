@@ -1,0 +1,60 @@
+/* hako exec */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/process.h"
+#include "cli/run_views.h"
+#include "run/console.h"
+#include "run/control.h"
+#include "run/session.h"
+#include "run/summary.h"
+
+enum { PATIENCE_MS = 5000 };
+
+/* This terminal need not be of the kind that the run started on. */
+static Texts with_own_terminal(Texts environment) {
+    Texts own = helper_environment("TERM COLORTERM"), all = {0};
+    EACH (variable, own)
+        PUSH(&all, *variable);
+    EACH (variable, environment)
+        if (!(text_after(*variable, "TERM=") && getenv("TERM")) &&
+            !text_after(*variable, "COLORTERM="))
+            PUSH(&all, *variable);
+    return all;
+}
+
+bool cli_exec(Texts words, int *status) {
+    size_t used;
+    TRY(flags_parse(words, NULL, (Anchors){0}, NULL, &used));
+    const char *name = !used && words.count ? words.at[used++] : NULL, *shell = getenv("SHELL");
+    used += name && text_is(words.at[used], "--");
+    Texts command = used < words.count ? texts_of(words.at + used)
+                                       : TEXTS(shell && shell[0] ? shell : "/bin/sh");
+    Request *request = NEW(Request);
+    RunRecord run;
+    AUTO_MESSAGE Message reply = {0};
+    uint64_t ignored = signals_ignored();
+    signal(SIGPIPE, SIG_IGN);
+    TRY(views_place((Texts){0}, NULL, &request->place, NULL) &&
+        views_find(&request->place, name, true, &run));
+    TRY(control_call(&request->place, &run, CONTROL_EXEC, NO_FIELDS, PATIENCE_MS, &reply) &&
+        session_catch_signals(ignored));
+
+    SessionEnd end;
+    bool started = session_run(
+        &(Session){reply.fds[0], reply.fds[1], command, with_own_terminal(message_rest(&reply, 2)),
+                   message_text(&reply, 0), 0, ignored, message_number(&reply, 1)},
+        &end);
+    const char *failure = text_copy(error_text());
+    console_close();
+    if (!started)
+        return error_adopt(failure), false;
+    if (end.exec_error)
+        session_explain(command.at[0], end.exec_error);
+    if (end.lost)
+        notice("the run %s has ended", run.id);
+    request->command = command;
+    summary_print(request);
+    *status = end.status;
+    return true;
+}

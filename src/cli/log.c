@@ -1,0 +1,111 @@
+/* hako log */
+#include <stdio.h>
+
+#include "cli/run_views.h"
+#include "format/glob.h"
+#include "format/toml.h"
+#include "policy/network.h"
+
+enum { FOLLOW_US = 100000 };
+
+static void print_list(const char *key, Texts values) {
+    EACH (value, values)
+        *value = toml_quote(*value);
+    if (values.count)
+        cli_print("%s = [%s]", key, text_join(values, ", "));
+}
+
+/* Only for what no rule named: nothing here lifts a deny rule, and no name is looked up. */
+static bool lacks_a_rule(const json_t *line, const char *cause) {
+    const char *rule = json_member_text(line, "rule");
+    return text_is(json_member_text(line, "event"), "blocked") && rule &&
+           (json_member_text(line, "request")
+                ? !cause && text_after(rule, "no request rule")
+                : cause && (text_is(json_member_text(line, "cause"), cause) ||
+                            (text_is(cause, "unnamed") &&
+                             text_is(json_member_text(line, "cause"), "approval"))));
+}
+
+static const char *host_rule(const json_t *line) {
+    json_int_t port = json_integer_value(json_object_get(line, "port"));
+    return authority_text(json_member_text(line, "host"),
+                          port == 80 || port == 443 ? 0 : (uint16_t)port);
+}
+
+static Texts hosts_lacking(const json_t *lines, const char *cause) {
+    Texts hosts = {0};
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        if (lacks_a_rule(json_array_get(lines, i), cause))
+            texts_add_once(&hosts, host_rule(json_array_get(lines, i)));
+    return hosts;
+}
+
+static void suggest(const json_t *lines) {
+    Texts open = hosts_lacking(lines, "unnamed"), private = hosts_lacking(lines, "private"),
+          narrowed = hosts_lacking(lines, NULL);
+    cli_print(
+        open.count || private.count || narrowed.count
+            ? "# What this run was refused. The box chose these: read them before you allow them."
+            : "# Nothing was blocked for lack of a rule.");
+    if (open.count || private.count)
+        cli_print("[network]");
+    print_list("allow", open);
+    print_list("private", private);
+    EACH (host, narrowed) {
+        Texts requests = {0};
+        for (size_t i = 0; i < json_array_size(lines); i++) {
+            const json_t *line = json_array_get(lines, i);
+            if (lacks_a_rule(line, NULL) && text_is(host_rule(line), *host) &&
+                value_add(NEW(Policy), HTTP_ALLOW, glob_quote(json_member_text(line, "request")),
+                          NULL, "", (Anchors){0}))
+                texts_add_once(&requests, glob_quote(json_member_text(line, "request")));
+        }
+        if (requests.count)
+            printf("\n[[http]]\nhost = %s\n", toml_quote(*host));
+        print_list("allow", requests);
+    }
+}
+
+static void print_lines(const json_t *lines, bool blocked, bool json) {
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        POOL_SCOPE;
+        const json_t *line = json_array_get(lines, i);
+        if (!blocked || views_is_blocked(line))
+            cli_print("%s", json ? json_written(line, false) : views_describe(line));
+    }
+}
+
+bool cli_log(Texts words, int *status) {
+    const char *json = NULL, *follow = NULL, *blocked = NULL, *suggests = NULL;
+    Texts operands = {0};
+    Place place;
+    RunRecord run;
+    *status = 0;
+    TRY(views_place(words,
+                    (Option[]){{"--json", NULL, &json},
+                               {"--follow", NULL, &follow},
+                               {"-f", NULL, &follow},
+                               {"--blocked", NULL, &blocked},
+                               {"--suggest", NULL, &suggests},
+                               {0}},
+                    &place, &operands));
+    if (operands.count > 1 || (suggests && (follow || json)))
+        return fail("write hako log [RUN] with --follow, --blocked and --json, or with --suggest");
+    TRY(views_find(&place, operands.count ? operands.at[0] : NULL, false, &run));
+    off_t offset = 0;
+    for (bool more = true; more && fflush(stdout) == 0;) {
+        POOL_SCOPE;
+        RunRecord now;
+        more = follow && runs_read(&place, run.id, &now) &&
+               now.live; /* asked first, so that its last lines are read */
+        AUTO_JSON json_t *lines = views_read(run.file, &offset);
+        if (suggests)
+            suggest(lines);
+        else
+            print_lines(lines, blocked, json);
+        fflush(stdout);
+        if (more)
+            usleep(FOLLOW_US);
+    }
+    return true;
+}

@@ -1,0 +1,113 @@
+/* hako stop, allow, revoke, approve and reject: one request each to a live run. */
+#include <signal.h>
+#include <string.h>
+
+#include "cli/run_views.h"
+#include "policy/saved.h"
+#include "run/control.h"
+
+enum { PATIENCE_MS = 5000, ENDING_MS = 30000 };
+
+static bool has_ended(const Place *place, const RunRecord *run, int within_ms) {
+    for (int64_t deadline = now_ms() + within_ms; now_ms() < deadline; usleep(10000)) {
+        POOL_SCOPE;
+        RunRecord now;
+        if (!runs_read(place, run->id, &now) || !now.live)
+            return true;
+    }
+    return false;
+}
+
+/* The record's lock shows that this pid is still the run's, if it is of our pid namespace. */
+static void signal_supervisor(const RunRecord *run, int number) {
+    if (text_is(file_text(AT_FDCWD, text_format("/proc/%d/comm", run->pid)),
+                file_text(AT_FDCWD, "/proc/self/comm")))
+        kill(run->pid, number);
+}
+
+bool cli_stop(Texts words, int *status) {
+    Texts operands = {0};
+    Place place;
+    RunRecord run;
+    AUTO_MESSAGE Message reply = {0};
+    *status = 0;
+    TRY(views_place(words, NULL, &place, &operands) &&
+        (operands.count <= 1 || fail("write hako stop RUN")));
+    TRY(views_find(&place, operands.count ? operands.at[0] : NULL, true, &run));
+    if (!run.live)
+        return fail("the run %s has ended already", run.id);
+    signal_supervisor(&run, SIGCONT);
+    bool asked = control_call(&place, &run, CONTROL_STOP, NO_FIELDS, PATIENCE_MS, &reply);
+    if (!has_ended(&place, &run, asked ? ENDING_MS : PATIENCE_MS))
+        signal_supervisor(&run, SIGKILL); /* which takes the box with it */
+    if (!has_ended(&place, &run, PATIENCE_MS))
+        return fail("the run %s could not be stopped from here", run.id);
+    cli_print("Stopped %s.", run.id);
+    return true;
+}
+
+static bool change_rule(Texts words, bool allow) {
+    const char *save = NULL;
+    Texts operands = {0};
+    Place place;
+    RunRecord run;
+    AUTO_MESSAGE Message reply = {0};
+    TRY(views_place(words, (Option[]){{"--save", NULL, &save}, {0}}, &place, &operands));
+    if (operands.count < 1 || operands.count > 2)
+        return fail("write hako %s [RUN] HOST", allow ? "allow" : "revoke");
+    const char *host = operands.at[operands.count - 1];
+    TRY(views_find(&place, operands.count == 2 ? operands.at[0] : NULL, true, &run));
+    if (!run.live && save && !allow && text_is(run.workspace, place.workspace))
+        TRY(saved_change(&place, SAVED_HOSTS, text_lower(host), false));
+    else
+        TRY(control_call(&place, &run, CONTROL_RULE,
+                         TEXTS(host, number_field(allow), number_field(save != NULL)), PATIENCE_MS,
+                         &reply));
+    cli_print("%s %s for %s%s.", allow ? "Allowed" : "Revoked", host, run.id,
+              !save   ? ""
+              : allow ? ", and saved that for its repository"
+                      : ", and removed any saved rule for it");
+    return true;
+}
+
+bool cli_allow(Texts words, int *status) {
+    *status = 0;
+    return change_rule(words, true);
+}
+
+bool cli_revoke(Texts words, int *status) {
+    *status = 0;
+    return change_rule(words, false);
+}
+
+static bool answer(const Place *place, Texts operands, const char *reply_word) {
+    if (operands.count != 1 || !strchr(operands.at[0], '-'))
+        return fail("give the id of one question; hako ps lists those that wait");
+    const char *id = operands.at[0];
+    RunRecord run;
+    AUTO_MESSAGE Message reply = {0};
+    TRY(runs_find(place, text_split(id, '-').at[0], &run) &&
+        control_call(place, &run, CONTROL_ANSWER, TEXTS(id, reply_word), PATIENCE_MS, &reply));
+    cli_print("Answered %s: %s.", id, reply_word);
+    return true;
+}
+
+bool cli_approve(Texts words, int *status) {
+    const char *scope = "--once";
+    Texts operands = {0};
+    Place place;
+    *status = 0;
+    TRY(views_place(
+        words,
+        (Option[]){
+            {"--once", NULL, &scope}, {"--run", NULL, &scope}, {"--always", NULL, &scope}, {0}},
+        &place, &operands));
+    return answer(&place, operands, scope + 2);
+}
+
+bool cli_reject(Texts words, int *status) {
+    Texts operands = {0};
+    Place place;
+    *status = 0;
+    return views_place(words, NULL, &place, &operands) && answer(&place, operands, "no");
+}

@@ -1,0 +1,15 @@
+/* An organisation's ceiling: a policy file of root's that no layer can pass. Its denies, masks,
+ * guards, ask rules and budgets are added; each other list bounds what the layers may put in it;
+ * and each single value is the loosest that they may choose. */
+#pragma once
+
+#include "policy/layers.h"
+
+#define CEILING_FILE "/etc/hako/policy.toml"
+
+/* Reads it, and adds what it forces to a policy whose layers are together. */
+MUST_USE bool ceiling_apply(Request *request);
+/* Fails, naming the ceiling, if the policy asks for more. Host groups must be expanded. */
+MUST_USE bool ceiling_check(const Request *request);
+/* `rule` is a TYPE_HOST item that would allow something. */
+MUST_USE bool ceiling_check_host(const Request *request, const Item *rule);

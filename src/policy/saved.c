@@ -1,0 +1,44 @@
+#include "policy/saved.h"
+
+#include <sys/file.h>
+
+#include "format/json.h"
+
+enum { SAVED_VERSION = 1 };
+
+const char *saved_file(const Place *place) {
+    return path_join(place_repository_state(place), "saved.json");
+}
+
+static json_t *load(const Place *place) {
+    const char *text = file_text(AT_FDCWD, saved_file(place));
+    json_t *saved = text ? json_loads(text, 0, NULL) : json_pack("{si}", "version", SAVED_VERSION);
+    if (json_integer_value(json_object_get(saved, "version")) == SAVED_VERSION)
+        return saved;
+    json_decref(saved);
+    return error_set("%s is damaged, or from a newer hako: remove it, or upgrade",
+                     saved_file(place)),
+           NULL;
+}
+
+bool saved_read(const Place *place, const char *list, Texts *out) {
+    AUTO_JSON json_t *saved = load(place);
+    *out = json_to_texts(json_object_get(saved, list));
+    return saved;
+}
+
+bool saved_change(const Place *place, const char *list, const char *entry, bool present) {
+    TRY(folder_make(place_repository_state(place)));
+    AUTO_CLOSE int folder = open(place_repository_state(place), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(folder, LOCK_EX);
+    AUTO_JSON json_t *saved = load(place);
+    Texts before = json_to_texts(json_object_get(saved, list)), after = {0};
+    TRY(saved);
+    EACH (each, before)
+        if (!text_is(*each, entry))
+            PUSH(&after, *each);
+    if (present)
+        PUSH(&after, entry);
+    json_object_set_new(saved, list, json_texts(after));
+    return file_replace(AT_FDCWD, saved_file(place), bytes_of(json_written(saved, true)), 0600);
+}

@@ -1,0 +1,182 @@
+#include "run/approvals.h"
+
+#include <stdlib.h>
+
+#include "base/job.h"
+#include "base/sha256.h"
+#include "box/outside.h"
+#include "policy/network.h"
+#include "policy/saved.h"
+#include "run/alerts.h"
+#include "run/live_rules.h"
+#include "run/log.h"
+
+enum { QUESTIONS_MAX = 16, WAITERS_MAX = 256, USUAL_TIMEOUT_MS = 120000 };
+
+typedef struct {
+    json_t *shown; /* NULL if the slot is free */
+    char *key, *host;
+    Timer timeout;
+    Job reviewer;
+    void (*answered)(uint64_t token, bool allowed, const char *why);
+    uint64_t tokens[WAITERS_MAX];
+    size_t token_count;
+} Question;
+
+static const Run *run;
+static Question questions[QUESTIONS_MAX];
+static Map approved; /* keys, for the rest of the run */
+
+static const Policy *policy(void) {
+    return &run->request->policy;
+}
+
+static int64_t timeout_ms(void) {
+    uint64_t set = policy_number(policy(), APPROVAL_TIMEOUT);
+    return set ? (int64_t)(set < INT32_MAX ? set : INT32_MAX) : USUAL_TIMEOUT_MS;
+}
+
+bool approvals_check(const Plan *plan) {
+    Texts command = policy_texts(&plan->request->policy, APPROVAL_COMMAND);
+    return !command.count || !policy_asks(&plan->request->policy) || outside_check(plan, command) ||
+           fail_context("approval.command");
+}
+
+void approvals_start(const Run *started) {
+    run = started;
+}
+
+static void log_question(const Question *question, const char *answer, const char *by) {
+    const json_t *shown = question->shown;
+    log_event((LogEvent){
+        "approval",
+        json_pack("{ss ss so ss so}", "id", json_member_text(shown, "id"), "kind",
+                  json_member_text(shown, "kind"), "text",
+                  json_text(log_clean(text_split(json_member_text(shown, "text"), '\n').at[0])),
+                  "answer", answer, "by", json_text(by))});
+}
+
+static void settle(Question *question, const char *answer, const char *by) {
+    bool allowed = !text_is(answer, "no");
+    log_question(question, answer, by);
+    timer_stop(&question->timeout);
+    job_cancel(&question->reviewer);
+    Question done = *question; /* its slot is free again before anything else runs */
+    *question = (Question){0};
+    for (size_t i = 0; i < done.token_count; i++)
+        done.answered(done.tokens[i], allowed,
+                      text_is(by, "timeout") ? "nobody answered in time"
+                                             : text_format("the %s refused it", by));
+    json_decref(done.shown);
+    free(done.key);
+    free(done.host);
+}
+
+static void on_timeout(void *question) {
+    settle(question, "no", "timeout");
+}
+
+static bool review(void *owner, Texts *result) {
+    const Question *question = owner;
+    Bytes output;
+    int status;
+    OutsideCommand command = {policy_texts(policy(), APPROVAL_COMMAND),
+                              bytes_of(text_format("%s\n", json_written(question->shown, false))),
+                              (int)timeout_ms(), 1 << 20};
+    TRY(outside_run(&run->plan, &command, &output, &status));
+    *result = TEXTS(status == 0 ? "once" : "no");
+    return true;
+}
+
+static void on_reviewed(void *question, const Message *result) {
+    settle(question, result ? message_text(result, 0) : "no", "reviewer");
+}
+
+static void open_question(Question *question, const Asking *asking, const char *key) {
+    uint8_t unique[3];
+    random_fill(unique, sizeof unique);
+    const char *id =
+        text_format("%s-%s", run->record.id, text_hex(bytes_at(unique, sizeof unique)));
+    *question = (Question){.key = duplicate(key),
+                           .host = asking->host ? duplicate(asking->host) : NULL,
+                           .answered = asking->answered,
+                           .tokens = {asking->token},
+                           .token_count = 1};
+    question->shown =
+        json_pack("{si ss ss so ss so so sI}", "v", 1, "id", id, "run", run->record.id, "workspace",
+                  json_text(run->record.workspace), "kind", asking->kind, "text",
+                  json_text(asking->text), "reason", json_text(asking->reason), "expires",
+                  (json_int_t)(wall_clock_ms() + timeout_ms()));
+    json_object_update(question->shown, asking->details);
+    log_question(question, "waiting", NULL);
+    if (policy()->of[APPROVAL_COMMAND].count) {
+        job_start(&question->reviewer, review, on_reviewed,
+                  question); /* which keeps to the timeout itself */
+        return;
+    }
+    timer_start(&question->timeout, timeout_ms(), on_timeout, question);
+    alerts_raise(run, id, asking->kind);
+}
+
+static bool is_approved(const char *key) {
+    Texts saved = {0};
+    return map_has(&approved, key) ||
+           (saved_read(&run->request->place, SAVED_APPROVED, &saved) && texts_have(saved, key));
+}
+
+void approvals_ask(Asking asking) {
+    AUTO_JSON json_t *details = asking.details;
+    const char *key = sha256_hex(bytes_of(text_format("%s %s", asking.kind, asking.text)));
+    Question *same = NULL, *unused = NULL;
+    for (Question *each = questions; each < questions + QUESTIONS_MAX; each++)
+        if (!each->shown)
+            unused = each;
+        else if (text_is(each->key, key))
+            same = each;
+    if (!policy_asks(policy()))
+        asking.answered(asking.token, false, "nobody is asked without --ask");
+    else if (is_approved(key))
+        asking.answered(asking.token, true, "");
+    else if (same && same->token_count < WAITERS_MAX)
+        same->tokens[same->token_count++] = asking.token;
+    else if (!same && unused)
+        open_question(unused, &asking, key);
+    else
+        asking.answered(asking.token, false, "too many questions are waiting");
+}
+
+static bool remember(const Question *question, bool always) {
+    const Place *place = &run->request->place;
+    if (question->host)
+        return live_rules_change(question->host, true, "an approval") &&
+               (!always || saved_change(place, SAVED_HOSTS, question->host, true));
+    TRY(!always || saved_change(place, SAVED_APPROVED, question->key, true));
+    map_put(&approved, question->key, NULL);
+    return true;
+}
+
+bool approvals_answer(const char *id, const char *answer) {
+    for (Question *question = questions; question < questions + QUESTIONS_MAX; question++) {
+        if (!question->shown || !text_is(json_member_text(question->shown, "id"), id) ||
+            !text_among(answer, "once run always no"))
+            continue;
+        TRY(!text_among(answer, "run always") || remember(question, text_is(answer, "always")));
+        settle(question, answer, "user");
+        return true;
+    }
+    return fail("no question %s is waiting: it may have been answered, or have timed out", id);
+}
+
+json_t *approvals_waiting(void) {
+    json_t *list = json_array();
+    for (const Question *question = questions; question < questions + QUESTIONS_MAX; question++)
+        if (question->shown && !job_running(&question->reviewer))
+            json_array_append(list, question->shown);
+    return list;
+}
+
+void approvals_stop(void) {
+    for (Question *question = questions; question < questions + QUESTIONS_MAX; question++)
+        if (question->shown)
+            settle(question, "no", "end of the run");
+}

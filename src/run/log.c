@@ -1,0 +1,160 @@
+#include "run/log.h"
+
+#include <stdlib.h>
+
+#include "base/loop.h"
+#include "base/map.h"
+#include "format/redact.h"
+#include "workspace/runs.h"
+
+enum {
+    KIND_BYTES_MAX = 2 << 20,
+    GROUP_MAX = 100,
+    LATEST = 16,
+    FLUSH_MS = 1000,
+    FLUSH_MAX_MS = 600000
+};
+
+typedef struct {
+    uint64_t count, sent, received;
+} Totals;
+
+/* An event that has its line, or stands for those that were folded; and what is still to be told.
+ */
+typedef struct Seen {
+    struct Seen *next_open;
+    json_t *members;
+    const char *event;
+    bool folded;
+    Totals open;
+    struct Latest {
+        json_t *members;
+        Totals totals;
+    } * latest; /* the last few that were folded, which get lines of their own after all */
+    size_t latest_count;
+} Seen;
+
+typedef struct {
+    size_t bytes;
+    Map groups; /* to the number of its lines */
+} Kind;
+
+static struct {
+    int fd; /* 0 until it is started */
+    Texts secrets;
+    Map seen, kinds;
+    Seen *open;
+    Timer flush;
+    size_t repeat_bytes;
+} record;
+
+static void *entry_of(Map *map, const char *key, size_t size) {
+    void *entry = map_get(map, key);
+    if (!entry)
+        map_put(map, key, entry = allocate(size));
+    return entry;
+}
+
+/* Gives about the size of the line. */
+static size_t write_line(const char *event, json_t *members, Totals totals, const char *mark) {
+    json_t *line = json_copy(members);
+    json_object_set_new(line, "count", json_integer((json_int_t)totals.count));
+    if (totals.sent || totals.received)
+        json_object_update_new(line, json_pack("{sI sI}", "sent", (json_int_t)totals.sent,
+                                               "received", (json_int_t)totals.received));
+    if (mark)
+        json_object_set_new(line, mark, json_true());
+    size_t size = json_dumpb(line, NULL, 0, JSON_COMPACT | JSON_ENSURE_ASCII) + 48;
+    ignore(runs_append(record.fd, event, line)); /* a full disk does not end the run */
+    return size;
+}
+
+static void add(Totals *sum, Totals more) {
+    *sum = (Totals){sum->count + more.count, sum->sent + more.sent, sum->received + more.received};
+}
+
+static void flush(void *unused) {
+    (void)unused;
+    for (Seen *seen; (seen = record.open); record.open = seen->next_open) {
+        POOL_SCOPE;
+        if (seen->open.count)
+            record.repeat_bytes += write_line(seen->event, seen->members, seen->open,
+                                              seen->folded ? "folded" : "repeat");
+        size_t first = seen->latest_count > LATEST ? seen->latest_count - LATEST : 0;
+        for (size_t i = first; i < seen->latest_count; i++) {
+            struct Latest *latest = &seen->latest[i % LATEST];
+            record.repeat_bytes += write_line(seen->event, latest->members, latest->totals, NULL);
+            json_decref(latest->members);
+        }
+        seen->open = (Totals){0};
+        seen->latest_count = 0;
+    }
+}
+
+/* The more has been written, the longer counts are saved up; past the cap, until the end. */
+static void keep_open(Seen *seen) {
+    if (!seen->open.count && !seen->latest_count) {
+        seen->next_open = record.open;
+        record.open = seen;
+    }
+    if (!timer_active(&record.flush) && record.repeat_bytes < KIND_BYTES_MAX)
+        timer_start(&record.flush,
+                    FLUSH_MS + (int64_t)record.repeat_bytes * FLUSH_MAX_MS / KIND_BYTES_MAX / 4,
+                    flush, NULL);
+}
+
+static void fold(LogEvent event, const char *group, Totals totals) {
+    Seen *seen = entry_of(&record.seen, text_format("%s %s", event.event, group), sizeof *seen);
+    if (!seen->members)
+        *seen = (Seen){.members = json_pack("{so}", "group", json_text(group)),
+                       .event = event.event,
+                       .folded = true,
+                       .latest = allocate(LATEST * sizeof *seen->latest)};
+    keep_open(seen);
+    struct Latest *slot = &seen->latest[seen->latest_count++ % LATEST];
+    if (seen->latest_count > LATEST) {
+        add(&seen->open, slot->totals);
+        json_decref(slot->members);
+    }
+    *slot = (struct Latest){json_incref(event.members), totals};
+}
+
+void log_event(LogEvent event) {
+    POOL_SCOPE;
+    AUTO_JSON json_t *members = event.members;
+    if (!record.fd || !members)
+        return;
+    Totals totals = {1, event.sent, event.received};
+    const char *key = text_format("%s %s", event.event, json_written(members, false));
+    Seen *seen = map_get(&record.seen, key);
+    if (seen) {
+        keep_open(seen);
+        add(&seen->open, totals);
+        return;
+    }
+    Kind *kind = entry_of(&record.kinds, event.event, sizeof *kind);
+    bool full = kind->bytes >= KIND_BYTES_MAX;
+    size_t *in_group =
+        event.group && !full ? entry_of(&kind->groups, event.group, sizeof *in_group) : NULL;
+    if (full || (in_group && ++*in_group > GROUP_MAX)) {
+        fold(event, full ? "*" : event.group, totals);
+        return;
+    }
+    seen = entry_of(&record.seen, key, sizeof *seen);
+    *seen = (Seen){.members = json_incref(members), .event = event.event};
+    kind->bytes += write_line(event.event, members, totals, NULL);
+}
+
+const char *log_clean(const char *text) {
+    return text ? redact(text, record.secrets) : NULL;
+}
+
+void log_start(int fd, Texts secrets) {
+    record.fd = fd;
+    record.secrets = secrets;
+}
+
+void log_stop(void) {
+    timer_stop(&record.flush);
+    flush(NULL);
+}

@@ -1,0 +1,20 @@
+/* The run's log: the lines of its record between the first and the last. A repeat is counted, and
+ * each kind of event has its own cap, so that a flood of one hides no other. */
+#pragma once
+
+#include "format/json.h"
+
+typedef struct {
+    const char *event;
+    json_t *members;   /* released here; events with equal members are repeats */
+    const char *group; /* a flood of different events in one group is folded; may be NULL */
+    uint64_t sent, received;
+} LogEvent;
+
+/* `secrets` are values that no line may hold. */
+void log_start(int fd, Texts secrets);
+void log_event(LogEvent event);
+/* Text from inside, made fit for the log. */
+const char *log_clean(const char *text);
+/* Writes the counts that are still open. */
+void log_stop(void);

@@ -1,0 +1,125 @@
+#include "run/programs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/commands.h"
+#include "run/approvals.h"
+#include "run/log.h"
+#include "run/summary.h"
+#include "run/traps.h"
+
+enum { LOGGED_BYTES_MAX = 4096 };
+
+/* A call that waits for an answer. */
+typedef struct Waiting {
+    struct Waiting *next;
+    uint64_t token;
+    json_t *members;
+    char *line, *reason;
+} Waiting;
+
+static Waiting *waiting;
+
+static Texts for_the_log(Texts words) {
+    Texts kept = {0};
+    size_t size = 0;
+    for (size_t i = 0; i < words.count && size < LOGGED_BYTES_MAX; i++) {
+        const char *word = log_clean(words.at[i]);
+        PUSH(&kept, text_format("%.*s", (int)(LOGGED_BYTES_MAX - size), word));
+        size += strlen(word) + 3;
+    }
+    if (size >= LOGGED_BYTES_MAX)
+        PUSH(&kept, "...");
+    return kept;
+}
+
+/* EPERM, because after EACCES a search of PATH would go on to the next copy. */
+static void conclude(uint64_t token, json_t *members, const char *line, const char *refusal) {
+    traps_answer(token, refusal ? EPERM : TRAP_CONTINUE);
+    json_object_set_new(members, "verdict", json_string(refusal ? "blocked" : "allowed"));
+    if (refusal) {
+        json_object_set_new(members, "rule", json_text(refusal));
+        summary_add((Trouble){true, text_format("the command %.200s", line), NULL, refusal, NULL});
+    }
+    log_event((LogEvent){refusal ? "command" : "exec", members});
+}
+
+static void on_answered(uint64_t token, bool allowed, const char *why) {
+    Waiting **link = &waiting;
+    while ((*link)->token != token)
+        link = &(*link)->next;
+    AUTO_FREE Waiting *call = *link;
+    *link = call->next;
+    conclude(token, call->members, call->line,
+             allowed ? NULL : text_format("%s, and %s", call->reason, why));
+    free(call->line);
+    free(call->reason);
+}
+
+/* The command itself, and the interpreter that `env` then finds for it. */
+static bool is_the_command(const Launching *program) {
+    static pid_t command;
+    static bool through_env;
+    char running[64];
+    if (!command) {
+        command = program->pid;
+        through_env = !text_is(path_name(program->path), "env");
+        return true;
+    }
+    TRY(through_env && program->pid == command);
+    through_env = false;
+    traps_program_name(program->pid, running, sizeof running);
+    return text_is(running, "env");
+}
+
+void programs_judge(const Run *run, const Launching *program) {
+    const Policy *policy = &run->request->policy;
+    AUTO_CLOSE int file = open_in_root(run->box.root.root, program->path, O_PATH);
+    /* A search of PATH tries many that are not there. In a nested box, paths start elsewhere. */
+    if (program->pid == run->box.pid ||
+        (file < 0 && !run->plan.nested && !path_below(program->path, "/proc") &&
+         !path_below(program->path, "/dev") && !text_ends_with(program->path, " (deleted)"))) {
+        traps_answer(program->token, TRAP_CONTINUE);
+        return;
+    }
+    Verdict verdict = {ALLOWED, ""};
+    if (commands_have_rules(policy)) {
+        const char *real = file >= 0 ? link_target(AT_FDCWD, fd_path(file)) : NULL;
+        Texts arguments = program->words.count
+                              ? (Texts){program->words.at + 1, program->words.count - 1}
+                              : program->words;
+        verdict = commands_judge(
+            policy, TEXTS(path_name(program->path), path_name(real ? real : program->path)),
+            arguments, is_the_command(program));
+        if (!program->whole)
+            verdict =
+                (Verdict){REFUSED_BY_RULE,
+                          "its arguments could not be read, so the command rules cannot judge it"};
+    }
+    if (verdict.outcome == ALLOWED)
+        traps_answer(program->token, TRAP_CONTINUE); /* before the work of logging it */
+    Texts logged = for_the_log(program->words);
+    json_t *members =
+        json_pack("{so so so}", "program", json_text(log_clean(program->path)), "arguments",
+                  json_texts(logged), "folder", json_text(log_clean(program->folder)));
+    if (verdict.outcome != NEEDS_APPROVAL) {
+        conclude(program->token, members, text_shell_words(logged),
+                 verdict.outcome == ALLOWED ? NULL : verdict.reason);
+        return;
+    }
+    Waiting *call = allocate(sizeof *call);
+    *call = (Waiting){waiting, program->token, members, duplicate(text_shell_words(logged)),
+                      duplicate(verdict.reason)};
+    waiting = call;
+    approvals_ask(
+        (Asking){"command",
+                 text_format("run %s\nprogram: %s\nfolder: %s",
+                             text_printable(text_shell_words(program->words)),
+                             text_printable(program->path), text_printable(program->folder)),
+                 verdict.reason, NULL,
+                 json_pack("{so so so}", "program", json_text(program->path), "arguments",
+                           json_texts(program->words), "folder", json_text(program->folder)),
+                 on_answered, program->token});
+}
