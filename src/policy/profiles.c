@@ -45,6 +45,12 @@ bool profiles_parse(const Place *place, const Profile *profile, Policy *layer) {
                         (Anchors){place->home, place->workspace}, layer, NULL);
 }
 
+/* Parsing takes time, so a profile is parsed only if one of its strings ends in the name. */
+static bool may_list(const char *text, const char *name) {
+    return strstr(text, "commands") &&
+           (strstr(text, text_format("%s\"", name)) || strstr(text, text_format("%s'", name)));
+}
+
 const char *profiles_name_for(const Place *place, const char *command) {
     const char *name = path_name(command);
     Texts names = profiles_names(place);
@@ -52,8 +58,7 @@ const char *profiles_name_for(const Place *place, const char *command) {
         Profile profile;
         Policy layer = {0};
         if (!texts_have(names, name) && profiles_read(place, *each, &profile) && profile.text &&
-            strstr(profile.text, "commands") && strstr(profile.text, name) &&
-            profiles_parse(place, &profile, &layer) &&
+            may_list(profile.text, name) && profiles_parse(place, &profile, &layer) &&
             texts_have(policy_texts(&layer, AGENT_COMMANDS), name))
             return *each;
     }
