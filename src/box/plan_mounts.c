@@ -7,12 +7,16 @@
 #include "box/writable.h"
 
 const Mount *plan_mount_at(const Plan *plan, const char *inside) {
-    const Mount *top = NULL;
-    EACH (mount, plan->mounts)
-        if (mount->kind != MOUNT_PIN && path_below(inside, mount->target) &&
-            (!top || strlen(mount->target) >= strlen(top->target)))
+    const Mount *top = NULL, *hiding = NULL;
+    EACH (mount, plan->mounts) {
+        if (mount->kind == MOUNT_PIN || !path_below(inside, mount->target))
+            continue;
+        if (mount->kind == MOUNT_MASK || mount->kind == MOUNT_DENY)
+            hiding = mount;
+        else if (!top || strlen(mount->target) >= strlen(top->target))
             top = mount;
-    return top;
+    }
+    return hiding ? hiding : top; /* nothing is ever laid on what hides, or below it */
 }
 
 bool plan_shows(const Plan *plan, const char *real) {
