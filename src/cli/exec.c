@@ -38,6 +38,7 @@ bool cli_exec(Texts words, int *status) {
     TRY(views_place((Texts){0}, NULL, &request->place, NULL) &&
         views_find(&request->place, name, true, &run));
     TRY(control_call(&request->place, &run, CONTROL_EXEC, NO_FIELDS, PATIENCE_MS, &reply) &&
+        (reply.fd_count == 2 || fail("the run %s sent no way in", run.id)) &&
         session_catch_signals(ignored));
 
     SessionEnd end;

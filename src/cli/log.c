@@ -19,6 +19,7 @@ static void print_list(const char *key, Texts values) {
 static bool lacks_a_rule(const json_t *line, const char *cause) {
     const char *rule = json_member_text(line, "rule");
     return text_is(json_member_text(line, "event"), "blocked") && rule &&
+           json_member_text(line, "host") &&
            (json_member_text(line, "request")
                 ? !cause && text_after(rule, "no request rule")
                 : cause && (text_is(json_member_text(line, "cause"), cause) ||
@@ -35,7 +36,9 @@ static const char *host_rule(const json_t *line) {
 static Texts hosts_lacking(const json_t *lines, const char *cause) {
     Texts hosts = {0};
     for (size_t i = 0; i < json_array_size(lines); i++)
-        if (lacks_a_rule(json_array_get(lines, i), cause))
+        if (lacks_a_rule(json_array_get(lines, i), cause) &&
+            value_add(NEW(Policy), NETWORK_DENY, host_rule(json_array_get(lines, i)), NULL, "",
+                      (Anchors){0}))
             texts_add_once(&hosts, host_rule(json_array_get(lines, i)));
     return hosts;
 }
@@ -46,7 +49,7 @@ static void suggest(const json_t *lines) {
     cli_print(
         open.count || private.count || narrowed.count
             ? "# What this run was refused. The box chose these: read them before you allow them."
-            : "# Nothing was blocked for lack of a rule.");
+            : "# No host or request was blocked for lack of a rule.");
     if (open.count || private.count)
         cli_print("[network]");
     print_list("allow", open);
@@ -66,12 +69,20 @@ static void suggest(const json_t *lines) {
     }
 }
 
+/* JSON may hold a bare DEL, which cli_print would spell in a way that JSON does not know. */
+static const char *as_json(const json_t *line) {
+    AUTO_BUFFER Buffer out = {0};
+    for (const char *c = json_written(line, false); *c; c++)
+        buffer_add(&out, *c == '\x7f' ? bytes_of("\\u007f") : bytes_at(c, 1));
+    return buffer_text(&out);
+}
+
 static void print_lines(const json_t *lines, bool blocked, bool json) {
     for (size_t i = 0; i < json_array_size(lines); i++) {
         POOL_SCOPE;
         const json_t *line = json_array_get(lines, i);
         if (!blocked || views_is_blocked(line))
-            cli_print("%s", json ? json_written(line, false) : views_describe(line));
+            cli_print("%s", json ? as_json(line) : views_describe(line));
     }
 }
 
@@ -99,6 +110,10 @@ bool cli_log(Texts words, int *status) {
         more = follow && runs_read(&place, run.id, &now) &&
                now.live; /* asked first, so that its last lines are read */
         AUTO_JSON json_t *lines = views_read(run.file, &offset);
+        if (!json &&
+            json_integer_value(json_object_get(json_array_get(lines, 0), "v")) > RUN_RECORD_VERSION)
+            return fail("a newer hako wrote the log of %s: upgrade, or read it with --json",
+                        run.id);
         if (suggests)
             suggest(lines);
         else

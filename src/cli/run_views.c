@@ -115,6 +115,9 @@ static const char *describe_event(const json_t *line) {
     if (text_is(event, "rule"))
         return text_format("%s %s, by %s", text_of(line, "change"), text_of(line, "host"),
                            text_of(line, "by"));
+    if (json_object_get(line, "held"))
+        return text_format("waiting for hako apply (%u): %s", (unsigned)number_of(line, "total"),
+                           text_shell_words(json_to_texts(json_object_get(line, "held"))));
     if (text_is(event, "exit"))
         return text_format("status %u", (unsigned)number_of(line, "status"));
     if (text_is(event, "blocked"))

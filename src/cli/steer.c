@@ -4,6 +4,7 @@
 
 #include "cli/run_views.h"
 #include "policy/saved.h"
+#include "policy/values.h"
 #include "run/control.h"
 
 enum { PATIENCE_MS = 5000, ENDING_MS = 30000 };
@@ -46,6 +47,19 @@ bool cli_stop(Texts words, int *status) {
     return true;
 }
 
+static bool forget_rule(const Place *place, const char *host) {
+    Policy parsed = {0};
+    Texts saved;
+    TRY(value_add(&parsed, NETWORK_DENY, host, NULL, "", (Anchors){0}) &&
+        saved_read(place, SAVED_HOSTS, &saved));
+    const char *rule = value_text(NETWORK_DENY, policy_item(&parsed, NETWORK_DENY));
+    if (!texts_have(saved, rule))
+        return fail("no run is live, and %s is not saved for this repository", rule);
+    TRY(saved_change(place, SAVED_HOSTS, rule, false));
+    cli_print("Removed the saved rule for %s.", rule);
+    return true;
+}
+
 static bool change_rule(Texts words, bool allow) {
     const char *save = NULL;
     Texts operands = {0};
@@ -58,11 +72,10 @@ static bool change_rule(Texts words, bool allow) {
     const char *host = operands.at[operands.count - 1];
     TRY(views_find(&place, operands.count == 2 ? operands.at[0] : NULL, true, &run));
     if (!run.live && save && !allow && text_is(run.workspace, place.workspace))
-        TRY(saved_change(&place, SAVED_HOSTS, text_lower(host), false));
-    else
-        TRY(control_call(&place, &run, CONTROL_RULE,
-                         TEXTS(host, number_field(allow), number_field(save != NULL)), PATIENCE_MS,
-                         &reply));
+        return forget_rule(&place, host);
+    TRY(control_call(&place, &run, CONTROL_RULE,
+                     TEXTS(host, number_field(allow), number_field(save != NULL)), PATIENCE_MS,
+                     &reply));
     cli_print("%s %s for %s%s.", allow ? "Allowed" : "Revoked", host, run.id,
               !save   ? ""
               : allow ? ", and saved that for its repository"

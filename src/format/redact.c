@@ -3,11 +3,13 @@
 #include <string.h>
 
 enum { SHORTEST_SECRET = 8 };
-#define ENDS_URL " \t\r\n\"'"
+#define SPACES " \t\r\n"
+#define QUOTES "\"'"
 
+/* In any case of letters, since a host's name is logged in lower case. */
 static const char *without(const char *text, const char *secret) {
     AUTO_BUFFER Buffer out = {0};
-    for (const char *found; strlen(secret) >= SHORTEST_SECRET && (found = strstr(text, secret));
+    for (const char *found; strlen(secret) >= SHORTEST_SECRET && (found = strcasestr(text, secret));
          text = found + strlen(secret)) {
         buffer_add(&out, bytes_at(text, (size_t)(found - text)));
         buffer_add_text(&out, "...");
@@ -22,17 +24,37 @@ static void add_query(Buffer *out, Bytes query) {
                       take_until(&pair, '=', &name) ? text_format("%s=", bytes_text(name)) : "");
 }
 
-static void add_word(Buffer *out, Bytes word) {
-    const char *text = bytes_text(word), *host = strstr(text, "://"), *mark = strchr(text, '?');
-    const char *login_end = host ? memrchr(host + 3, '@', strcspn(host + 3, "/?")) : NULL;
-    if (login_end) {
-        buffer_format(out, "%.*s...", (int)(host + 3 - text), text);
-        text = login_end;
+/* A value may hold quotes and spaces, so a query lasts as long as a shell's word would. */
+static size_t query_size(const char *query, char quote) {
+    size_t size = 0;
+    for (; query[size] && (quote || !strchr(SPACES, query[size])); size++)
+        if (query[size] == quote)
+            quote = 0;
+        else if (!quote && strchr(QUOTES, query[size]))
+            quote = query[size];
+    return size;
+}
+
+/* Gives the end of what it took. `before` is the character before the word, or 0. */
+static const char *add_word(Buffer *out, const char *word, char before) {
+    size_t size = strcspn(word, SPACES QUOTES);
+    const char *end = word + size, *host = memmem(word, size, "://", 3),
+               *mark = memchr(word, '?', size);
+    const char *login_end =
+        host ? memrchr(host + 3, '@', strcspn(host + 3, "/?" SPACES QUOTES)) : NULL;
+    if (login_end && (!mark || mark > login_end)) {
+        buffer_format(out, "%.*s...", (int)(host + 3 - word), word);
+        word = login_end;
     }
-    bool query = mark && mark >= text && mark[1] && (host || strchr(mark, '='));
-    buffer_add(out, bytes_at(text, query ? (size_t)(mark - text) : strlen(text)));
-    if (query)
-        add_query(out, bytes_of(mark + 1));
+    bool query = mark && mark + 1 < end && (host || memchr(mark, '=', (size_t)(end - mark)));
+    buffer_add(out, bytes_at(word, (size_t)((query ? mark : end) - word)));
+    if (!query)
+        return end;
+    char quote = before && strchr(QUOTES, before) ? before : '\0';
+    size = !before && host ? strlen(mark + 1) : query_size(mark + 1, quote);
+    add_query(out, bytes_at(mark + 1, size));
+    buffer_add(out, bytes_at(&quote, quote != 0));
+    return mark + 1 + size;
 }
 
 const char *redact(const char *text, Texts secrets) {
@@ -41,11 +63,11 @@ const char *redact(const char *text, Texts secrets) {
     if (!strpbrk(text, "?@"))
         return text;
     AUTO_BUFFER Buffer out = {0};
-    while (*text) {
-        size_t size = strcspn(text, ENDS_URL), gap = strspn(text + size, ENDS_URL);
-        add_word(&out, bytes_at(text, size));
-        buffer_add(&out, bytes_at(text + size, gap));
-        text += size + gap;
+    for (const char *at = text; *at;) {
+        at = add_word(&out, at, at == text ? '\0' : at[-1]);
+        size_t gap = strspn(at, SPACES QUOTES);
+        buffer_add(&out, bytes_at(at, gap));
+        at += gap;
     }
     return buffer_text(&out);
 }

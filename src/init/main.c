@@ -84,6 +84,9 @@ static void fork_guest(Session *session, int channel) {
     }
     if (child != 0)
         return;
+    sigset_t all; /* unlike pid 1, it would die of a signal that is meant for the commands */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     close_fd(&session->terminal);
     close(INIT_SOCKET_CHANNEL);
     if (setsid() < 0 || dup2(channel, INIT_CHANNEL) < 0)

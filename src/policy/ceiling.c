@@ -19,8 +19,8 @@ static bool read_ceiling(Request *request) {
             PUSH(&request->notices, CEILING_FILE " is ignored, because root does not own it");
         return true;
     }
-    if (info.st_mode & S_IWOTH)
-        return fail(CEILING_FILE " can be written by anyone");
+    if (info.st_mode & S_IWOTH || (info.st_mode & S_IWGRP && info.st_gid != 0))
+        return fail(CEILING_FILE " can be written by others than root");
     Policy *ceiling = NEW(Policy);
     request->ceiling = ceiling;
     return file_read(AT_FDCWD, CEILING_FILE, TOML_SIZE_MAX, &content) &&
@@ -61,9 +61,13 @@ static bool force(Policy *policy, const Policy *ceiling, SettingId id) {
     if (most && (settings[id].type >= TYPE_TABLE || settings[id].type == TYPE_WORD ||
                  id == ENV_SET || !(settings[id].list || is_ordered(id))))
         return fail("%s: %s cannot stand in a ceiling", most->origin, settings[id].key);
-    EACH (item, ceiling->of[id])
+    EACH (item, ceiling->of[id]) {
+        if (id == NETWORK_ALLOW && item->text[0] == '@') /* a user's own files can steer one */
+            return fail("%s: the group %s cannot stand in a ceiling: list its hosts", item->origin,
+                        item->text);
         if (is_forced(id))
             PUSH(&policy->of[id], *item);
+    }
     /* A default that is too loose gives way. So does a limit that nobody has set. */
     if (most && is_ordered(id) && !policy_item(policy, id) &&
         (settings[id].effect == LOWERS ||
@@ -120,6 +124,14 @@ static bool is_bounded(const Policy *ceiling, SettingId id) {
             (id == FILES_UNGUARD && ceiling->given[FILES_GUARD]));
 }
 
+/* What may be written may be read, and --rw is no way around a bound on reading. */
+static bool is_allowed(const Policy *ceiling, SettingId id, const Item *item) {
+    if (id == FILES_WRITE && !ceiling->given[FILES_WRITE])
+        id = FILES_READ;
+    return !is_bounded(ceiling, id) || is_listed(ceiling, id, item) ||
+           (id == FILES_READ && is_listed(ceiling, FILES_WRITE, item));
+}
+
 bool ceiling_check(const Request *request) {
     const Policy *ceiling = request->ceiling, *policy = &request->policy;
     if (!ceiling)
@@ -130,7 +142,7 @@ bool ceiling_check(const Request *request) {
             looseness(id, chosen->text, chosen->number) > looseness(id, most->text, most->number))
             return refuse(id, chosen);
         EACH (item, policy->of[id])
-            if (is_bounded(ceiling, id) && !is_listed(ceiling, id, item))
+            if (!is_allowed(ceiling, id, item))
                 return refuse(id, item);
     }
     if (ceiling->given[NETWORK_ALLOW] &&

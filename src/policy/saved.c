@@ -12,11 +12,13 @@ const char *saved_file(const Place *place) {
 
 static json_t *load(const Place *place) {
     const char *text = file_text(AT_FDCWD, saved_file(place));
-    json_t *saved = text ? json_loads(text, 0, NULL) : json_pack("{si}", "version", SAVED_VERSION);
+    json_t *saved = text                             ? json_loads(text, 0, NULL)
+                    : file_exists(saved_file(place)) ? NULL
+                                                     : json_pack("{si}", "version", SAVED_VERSION);
     if (json_integer_value(json_object_get(saved, "version")) == SAVED_VERSION)
         return saved;
     json_decref(saved);
-    return error_set("%s is damaged, or from a newer hako: remove it, or upgrade",
+    return error_set("%s is unreadable, damaged, or from a newer hako: remove it, or upgrade",
                      saved_file(place)),
            NULL;
 }

@@ -89,12 +89,28 @@ static void on_request(void *owner) {
     watch_close(client);
 }
 
+/* How many pid namespaces the process is in; 0 if it cannot be seen. */
+static size_t depth_of(pid_t pid) {
+    const char *status = file_text(AT_FDCWD, text_format("/proc/%d/status", pid));
+    Texts lines = text_split(status ? status : "", '\n');
+    EACH (line, lines)
+        if (text_after(*line, "NSpid:"))
+            return text_split(*line, '\t').count - 1;
+    return 0;
+}
+
+/* A box has the user's uid, and one with another state folder may have been shown this one. */
+static bool is_the_user(int fd) {
+    struct ucred peer;
+    TRY(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0);
+    size_t depth = depth_of(peer.pid);
+    return peer.uid == geteuid() && depth && depth == depth_of(getpid());
+}
+
 static void on_client(void *unused) {
     (void)unused;
     AUTO_CLOSE int fd = accept4(control.listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    struct ucred peer;
-    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        peer.uid != geteuid())
+    if (fd < 0 || !is_the_user(fd))
         return;
     Watch *client = &control.clients[control.accepted++ % CLIENTS_MAX];
     watch_close(client);
@@ -126,9 +142,12 @@ bool control_call(const Place *place, const RunRecord *run, ControlMessage type,
         return fail("the run %s %s", run->id,
                     run->live ? "is starting, ending or suspended"
                               : "has ended; hako ps lists the live ones");
-    TRY(message_send(fd, (uint8_t)type, fields));
-    if (!message_waiting(fd, patience_ms) || !message_receive(fd, reply))
-        return fail("the run %s does not answer: it may be suspended, or ending", run->id);
+    bool sent = message_send(fd, (uint8_t)type, fields);
+    if (sent && !message_waiting(fd, patience_ms))
+        return fail("the run %s does not answer: it may be suspended", run->id);
+    if (!sent || !message_receive(fd, reply))
+        return fail("the run %s hung up: it is ending, or is another user's or container's",
+                    run->id);
     if (reply->type != CONTROL_DONE)
         error_adopt(message_text(reply, 0));
     return reply->type == CONTROL_DONE;

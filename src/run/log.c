@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "base/map.h"
 #include "format/redact.h"
+#include "policy/policy_json.h"
 #include "workspace/runs.h"
 
 enum {
@@ -19,8 +20,7 @@ typedef struct {
     uint64_t count, sent, received;
 } Totals;
 
-/* An event that has its line, or stands for those that were folded; and what is still to be told.
- */
+/* An event that has its line, or stands for folded ones; and what is still to be told of it. */
 typedef struct Seen {
     struct Seen *next_open;
     json_t *members;
@@ -55,9 +55,23 @@ static void *entry_of(Map *map, const char *key, size_t size) {
     return entry;
 }
 
+/* A copy in which no string holds a secret, whichever member it is. */
+static json_t *cleaned(json_t *value) {
+    if (json_is_string(value)) {
+        const char *text = json_string_value(value), *clean = log_clean(text);
+        return clean == text ? json_incref(value) : json_text(clean);
+    }
+    json_t *copy = json_copy(value);
+    for (size_t i = 0; i < json_array_size(copy); i++)
+        json_array_set_new(copy, i, cleaned(json_array_get(copy, i)));
+    for (void *at = json_object_iter(copy); at; at = json_object_iter_next(copy, at))
+        json_object_iter_set_new(copy, at, cleaned(json_object_iter_value(at)));
+    return copy;
+}
+
 /* Gives about the size of the line. */
 static size_t write_line(const char *event, json_t *members, Totals totals, const char *mark) {
-    json_t *line = json_copy(members);
+    json_t *line = cleaned(members);
     json_object_set_new(line, "count", json_integer((json_int_t)totals.count));
     if (totals.sent || totals.received)
         json_object_update_new(line, json_pack("{sI sI}", "sent", (json_int_t)totals.sent,
@@ -111,6 +125,11 @@ static void fold(LogEvent event, const char *group, Totals totals) {
                        .folded = true,
                        .latest = allocate(LATEST * sizeof *seen->latest)};
     keep_open(seen);
+    for (size_t i = 0; i < LATEST && i < seen->latest_count; i++)
+        if (json_equal(seen->latest[i].members, event.members)) {
+            add(&seen->latest[i].totals, totals);
+            return;
+        }
     struct Latest *slot = &seen->latest[seen->latest_count++ % LATEST];
     if (seen->latest_count > LATEST) {
         add(&seen->open, slot->totals);
@@ -143,6 +162,27 @@ void log_event(LogEvent event) {
     seen = entry_of(&record.seen, key, sizeof *seen);
     *seen = (Seen){.members = json_incref(members), .event = event.event};
     kind->bytes += write_line(event.event, members, totals, NULL);
+}
+
+/* The arguments of a command that runs outside may hold a token that hako knows nothing of. */
+static Policy *without_arguments(const Policy *policy) {
+    Policy *copy = NEW(Policy);
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        EACH (each, policy->of[id]) {
+            Item item = *each;
+            if ((id == SECRET_COMMAND || id == APPROVAL_COMMAND) && each != policy->of[id].at)
+                item.text = "...";
+            if (item.record)
+                item.record = without_arguments(item.record);
+            PUSH(&copy->of[id], item);
+        }
+    return copy;
+}
+
+void log_policy(const Policy *policy) {
+    POOL_SCOPE;
+    log_event((LogEvent){
+        "policy", json_pack("{so}", "policy", policy_json(without_arguments(policy), false))});
 }
 
 const char *log_clean(const char *text) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "format/json.h"
+#include "policy/policy.h"
 
 typedef struct {
     const char *event;
@@ -14,7 +15,8 @@ typedef struct {
 /* `secrets` are values that no line may hold. */
 void log_start(int fd, Texts secrets);
 void log_event(LogEvent event);
-/* Text from inside, made fit for the log. */
+void log_policy(const Policy *policy);
+/* Every string of a line goes through this. Call it yourself before you shorten or quote one. */
 const char *log_clean(const char *text);
 /* Writes the counts that are still open. */
 void log_stop(void);

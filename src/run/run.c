@@ -6,7 +6,6 @@
 #include "base/process.h"
 #include "policy/ceiling.h"
 #include "policy/commands.h"
-#include "policy/policy_json.h"
 #include "run/approvals.h"
 #include "run/clients.h"
 #include "run/console.h"
@@ -53,13 +52,12 @@ static bool check_traps(const Run *run) {
 static bool supervise(Run *run, uint64_t ignored, SessionEnd *end) {
     const Request *request = run->request;
     /* While the box is being built. */
-    log_event(
-        (LogEvent){"policy", json_pack("{so}", "policy", policy_json(&request->policy, false))});
+    log_policy(&request->policy);
     TRY(control_start(run));
-    TRY(box_await(&run->box) && check_traps(run) && seed_home(run) &&
+    TRY(box_await(&run->box) && check_traps(run) && traps_start(run) && seed_home(run) &&
         session_catch_signals(ignored));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
-    TRY(limits_start(run) && network_start(run) && traps_start(run));
+    TRY(limits_start(run) && network_start(run));
     TRY(ssh_start(&run->plan, &run->box) && open_url_start(&run->box));
     TRY(session_run(&(Session){run->box.channel, run->box.root.root, request->command,
                                plan_environment(&run->plan), run->plan.folder,

@@ -5,38 +5,66 @@
 #include "base/map.h"
 #include "run/log.h"
 
-enum { KEPT_MAX = 1000, SHOWN_MAX = 10 };
+enum { KEPT_MAX = 1000, FIRST_SHOWN = 10, LAST_SHOWN = 5 };
 
 typedef struct {
-    bool blocked;
+    bool blocked, first, kept; /* one that `entries` does not keep belongs to `latest` */
     char *subject, *program, *reason, *flags;
     uint64_t count;
 } Entry;
 
 static Map entries, notes;
-static uint64_t unkept;
+static Entry *latest[LAST_SHOWN]; /* of those after the first; the newest is the last */
+static uint64_t total;
 static bool any_blocked;
 
-void summary_add(Trouble trouble) {
+static Entry *entry_for(Trouble trouble) {
     const char *key = text_format("%s\n%s", trouble.subject, trouble.reason);
     Entry *entry = map_get(&entries, key);
-    any_blocked |= trouble.blocked;
-    if (!entry && entries.count == KEPT_MAX) {
-        unkept++;
+    for (size_t i = 0; !entry && i < LAST_SHOWN; i++)
+        if (latest[i] && text_is(latest[i]->subject, trouble.subject) &&
+            text_is(latest[i]->reason, trouble.reason))
+            entry = latest[i];
+    if (entry)
+        return entry;
+    entry = allocate(sizeof *entry);
+    *entry = (Entry){.blocked = trouble.blocked,
+                     .first = entries.count < FIRST_SHOWN,
+                     .kept = entries.count < KEPT_MAX,
+                     .subject = duplicate(trouble.subject),
+                     .reason = duplicate(trouble.reason),
+                     .flags = trouble.flags ? duplicate(trouble.flags) : NULL};
+    if (entry->kept)
+        map_put(&entries, key, entry);
+    return entry;
+}
+
+static void make_latest(Entry *entry) {
+    size_t leaves = LAST_SHOWN - 1;
+    while (leaves && latest[leaves] != entry)
+        leaves--;
+    Entry *old = latest[leaves];
+    for (size_t i = leaves; i + 1 < LAST_SHOWN; i++)
+        latest[i] = latest[i + 1];
+    latest[LAST_SHOWN - 1] = entry;
+    if (!old || old == entry || old->kept)
         return;
-    }
-    if (!entry) {
-        map_put(&entries, key, entry = allocate(sizeof *entry));
-        *entry = (Entry){trouble.blocked,
-                         duplicate(trouble.subject),
-                         NULL,
-                         duplicate(trouble.reason),
-                         trouble.flags ? duplicate(trouble.flags) : NULL,
-                         0};
-    }
+    free(old->subject);
+    free(old->program);
+    free(old->reason);
+    free(old->flags);
+    free(old);
+}
+
+void summary_add(Trouble trouble) {
+    Entry *entry = entry_for(trouble);
+    any_blocked |= trouble.blocked;
+    total++;
+    entry->count++;
     if (!entry->program && trouble.program)
         entry->program = duplicate(trouble.program);
-    entry->count++;
+    if (!entry->first)
+        make_latest(entry);
 }
 
 void summary_note(const char *text) {
@@ -45,7 +73,7 @@ void summary_note(const char *text) {
 
 void summary_note_as(const char *event, const char *text) {
     log_event((LogEvent){event, json_pack("{so}", "text", json_text(log_clean(text)))});
-    if (notes.count < KEPT_MAX)
+    if (notes.count < KEPT_MAX || !text_is(event, "note"))
         map_put(&notes, text, NULL);
 }
 
@@ -64,17 +92,19 @@ static void print_entry(const Entry *entry) {
 }
 
 void summary_print(const Request *request) {
+    LIST(const Entry *) shown = {0};
     Texts flags = {0};
-    uint64_t unshown = unkept;
-    for (size_t i = 0; i < entries.count; i++) {
-        const Entry *entry = entries.at[i].value;
-        if (i >= SHOWN_MAX) {
-            unshown += entry->count;
-            continue;
-        }
-        print_entry(entry);
-        if (entry->flags)
-            texts_add_once(&flags, entry->flags);
+    uint64_t unshown = total;
+    for (size_t i = 0; i < entries.count && i < FIRST_SHOWN; i++)
+        PUSH(&shown, entries.at[i].value);
+    for (size_t i = 0; i < LAST_SHOWN; i++)
+        if (latest[i])
+            PUSH(&shown, latest[i]);
+    for (size_t i = 0; i < shown.count; i++) {
+        print_entry(shown.at[i]);
+        unshown -= shown.at[i]->count;
+        if (shown.at[i]->flags)
+            texts_add_once(&flags, shown.at[i]->flags);
     }
     if (unshown)
         notice("and %llu more like these; hako log --blocked lists them",

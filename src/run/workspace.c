@@ -1,12 +1,14 @@
 #include "run/workspace.h"
 
+#include "run/log.h"
 #include "run/summary.h"
 #include "workspace/authors.h"
 #include "workspace/checkpoint.h"
+#include "workspace/pending.h"
 #include "workspace/review.h"
 #include "workspace/upkeep.h"
 
-enum { NAMED_MAX = 6 };
+enum { NAMED_MAX = 6, LOGGED_MAX = 500 };
 
 static bool reviewing, checkpointed;
 
@@ -29,6 +31,20 @@ bool workspace_begin(Run *run) {
     return covers_prepare(&run->covers, &run->plan);
 }
 
+static void log_held(const Place *place) {
+    AUTO_PENDING Pending pending = {0};
+    Texts paths = {0};
+    size_t total = 0;
+    if (!pending_load(place, PENDING_HELD | (reviewing ? PENDING_REVIEW : 0), &pending))
+        return;
+    EACH (item, pending.items)
+        if (!item->implied && total++ < LOGGED_MAX)
+            PUSH(&paths, item->change.path);
+    if (total)
+        log_event((LogEvent){"changes", json_pack("{so sI}", "held", json_texts(paths), "total",
+                                                  (json_int_t)total)});
+}
+
 void workspace_end(Run *run, bool started) {
     Texts lines = {0};
     if (started)
@@ -38,6 +54,11 @@ void workspace_end(Run *run, bool started) {
         error_print();
     if (checkpointed && !checkpoint_end(&run->plan, &run->record, &lines))
         error_print();
-    EACH (line, lines)
+    bool held = false;
+    EACH (line, lines) {
         summary_note_as("changes", *line);
+        held |= text_after(*line, "held ") != NULL;
+    }
+    if (held && run->request->place.workspace)
+        log_held(&run->request->place);
 }

@@ -27,6 +27,19 @@ bool runs_append(int fd, const char *event, json_t *members) {
     return write_all(fd, bytes_of(text_format("%s\n", json_written(line, false))));
 }
 
+/* A key may start with a slash too, but not with a folder that exists. */
+static bool may_be_a_key(const char *name, const char *value) {
+    Texts telling = TEXTS("key", "token", "secret", "pass");
+    const char *slash = value[0] == '/' ? strchr(value + 1, '/') : NULL;
+    if (slash && slash > value + 1 &&
+        file_exists(bytes_text(bytes_at(value, (size_t)(slash - value)))))
+        return false;
+    EACH (word, telling)
+        if (strcasestr(name, *word))
+            return true;
+    return strlen(value) >= LIKELY_KEY_SIZE;
+}
+
 Texts runs_secret_values(const Request *request) {
     const Policy *policy = &request->policy;
     Texts values = {0};
@@ -35,8 +48,8 @@ Texts runs_secret_values(const Request *request) {
         bool secret = false;
         ignore(take_until(&value, '=', &name));
         EACH (passed, policy->of[ENV_PASS])
-            secret |=
-                value.size >= LIKELY_KEY_SIZE && fnmatch(passed->text, bytes_text(name), 0) == 0;
+            secret |= fnmatch(passed->text, bytes_text(name), 0) == 0 &&
+                      may_be_a_key(bytes_text(name), bytes_text(value));
         EACH (item, policy->of[SECRETS])
             secret |= bytes_is(name, item->record->of[SECRET_ENV].count
                                          ? policy_text(item->record, SECRET_ENV)
@@ -45,7 +58,7 @@ Texts runs_secret_values(const Request *request) {
             PUSH(&values, bytes_text(value));
     }
     EACH (set, policy->of[ENV_SET])
-        if (strlen(set->second) >= LIKELY_KEY_SIZE && set->second[0] != '/')
+        if (may_be_a_key(set->text, set->second))
             PUSH(&values, set->second);
     return values;
 }

@@ -26,8 +26,7 @@ MUST_USE bool runs_begin(const Request *request, RunRecord *out, int *fd);
 /* Appends a line with the event's name, the time and these members, which it releases. */
 MUST_USE bool runs_append(int fd, const char *event, json_t *members);
 
-/* The values that a record must not hold: secrets in variables, and long values that are passed in.
- */
+/* What a record must not hold: secrets in variables, and passed values that may be keys. */
 Texts runs_secret_values(const Request *request);
 
 /* By its whole id. Records no message. */
