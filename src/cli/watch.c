@@ -20,6 +20,7 @@ typedef struct {
     RunRecord asker;
     int64_t shown_since;
     size_t scroll; /* rows of the question that are above the screen */
+    size_t room;   /* rows of the question that fit */
     bool seen_whole;
     struct winsize size;
     Texts rows;
@@ -119,7 +120,7 @@ static void add_question(View *view, size_t waiting) {
             json_member_text(question, "host") && json_member_text(question, "program")
                 ? json_member_text(question, "program")
                 : "the box"));
-    size_t room =
+    size_t room = view->room =
         view->size.ws_row > view->rows.count + 3 ? view->size.ws_row - view->rows.count - 2 : 1;
     view->scroll = view->scroll < rows.count ? view->scroll : 0;
     for (size_t i = view->scroll; i < rows.count && i < view->scroll + room; i++)
@@ -149,7 +150,7 @@ static bool take_key(View *view) {
         return true;
     ssize_t size = read(0, keys, sizeof keys - 1);
     TRY(size > 0 && !text_is(keys, "q"));
-    view->scroll += text_is(keys, " ") ? view->size.ws_row / 2U : 0;
+    view->scroll += text_is(keys, " ") ? view->room : 0;
     for (size_t i = 0; i < COUNT(answers) && view->question && size == 1 &&
                        now_ms() - view->shown_since > SETTLE_MS;
          i++) {
@@ -160,7 +161,8 @@ static bool take_key(View *view) {
                           &reply))
             json_array_append_new(view->recent, json_text(error_text()));
     }
-    if (now_ms() - view->shown_since <= SETTLE_MS) /* somebody is still typing */
+    /* Somebody is still typing. */
+    if (now_ms() - view->shown_since <= SETTLE_MS || !text_is(keys, " "))
         view->shown_since = now_ms();
     return true;
 }

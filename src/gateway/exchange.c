@@ -189,6 +189,15 @@ static ExchangeState ask_for_token(Exchange *exchange, const WebRequest *request
     return EXCHANGE_ANSWERED;
 }
 
+/* A NUL must not hide what follows it. */
+static const char *start_of(Bytes body) {
+    AUTO_BUFFER Buffer shown = {0};
+    for (size_t i = 0; i < body.size && i < SHOWN_BODY_MAX; i++)
+        buffer_add(&shown, body.data[i] ? bytes_at(body.data + i, 1) : bytes_of("\\x00"));
+    buffer_add_text(&shown, body.size > SHOWN_BODY_MAX ? " [the rest is not shown]" : "");
+    return buffer_text(&shown);
+}
+
 /* The whole body is seen first, so that the answer covers exactly this request. */
 static ExchangeState ask_for_approval(Exchange *exchange, bool last) {
     Bytes body = buffer_bytes(&exchange->held);
@@ -197,12 +206,10 @@ static ExchangeState ask_for_approval(Exchange *exchange, bool last) {
                                "it needs approval, and a body over 16 MiB cannot be held for that");
     if (!last)
         return EXCHANGE_HOLDS;
-    const char *shown =
-        !body.size || exchange->question.number
-            ? "none"
-            : text_format("%s, SHA-256 %s: %s", text_size(body.size), sha256_hex(body),
-                          bytes_text(bytes_at(
-                              body.data, body.size < SHOWN_BODY_MAX ? body.size : SHOWN_BODY_MAX)));
+    const char *shown = !body.size || exchange->question.number
+                            ? "none"
+                            : text_format("%s, SHA-256 %s: %s", text_size(body.size),
+                                          sha256_hex(body), start_of(body));
     if (!consent_ask(&exchange->question, &exchange->connection->to, exchange->rule,
                      text_format("%s %s", exchange->method, exchange->target), shown))
         return EXCHANGE_HOLDS;

@@ -77,13 +77,19 @@ static bool is_interpreter(const char *name) {
            text_after(name, "python") || text_after(name, "ld-linux");
 }
 
+/* What follows is a program's text, and not its name. */
+static bool takes_code(const char *interpreter, const char *option) {
+    return is_cluster(option) &&
+           strchr(option, text_among(interpreter, "node perl ruby") ? 'e' : 'c');
+}
+
 /* Also as "node /usr/bin/npm publish", "python -m pip install" and "git-push". */
 static const Item *find_in_any_form(Items rules, Texts names, Texts arguments) {
     const Item *rule = find_rule(rules, names, arguments, false);
     EACH (name, names) {
         size_t script = 0;
         while (script < arguments.count && is_option(arguments.at[script]))
-            script++;
+            script = takes_code(*name, arguments.at[script]) ? arguments.count : script + 1;
         if (!rule && is_interpreter(*name) && script < arguments.count)
             rule = find_rule(rules, TEXTS(path_name(arguments.at[script])),
                              from(arguments, script + 1), false);

@@ -43,10 +43,11 @@ void alerts_raise(const Run *run, const char *id, const char *kind) {
     else
         notice("%s", text);
     start(&desktop, &run->plan, TEXTS("notify-send", "hako", text), NOTIFY_MS);
-    const char *watch = text_shell_words(
-        TEXTS("env", text_format("XDG_STATE_HOME=%s", path_parent(run->request->place.state)),
-              own_program(), "watch", "--until-answered", run->record.id));
-    if (getenv("TMUX"))
+    const char *watch = text_shell_words(TEXTS(
+        "/usr/bin/env", text_format("XDG_STATE_HOME=%s", path_parent(run->request->place.state)),
+        own_program(), "watch", "--until-answered", run->record.id));
+    /* tmux starts this hako anew, outside the box. */
+    if (getenv("TMUX") && outside_check(&run->plan, TEXTS(own_program())))
         start(&popup, &run->plan,
               TEXTS("tmux", "display-popup", "-E", "-d", "/", "-w", "90%", "-h", "70%", watch),
               POPUP_MS);

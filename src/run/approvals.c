@@ -1,6 +1,7 @@
 #include "run/approvals.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/job.h"
 #include "base/sha256.h"
@@ -11,7 +12,8 @@
 #include "run/live_rules.h"
 #include "run/log.h"
 
-enum { QUESTIONS_MAX = 16, WAITERS_MAX = 256, USUAL_TIMEOUT_MS = 120000 };
+/* All that wait must fit in one message, or a long one would hide the others. */
+enum { QUESTIONS_MAX = 16, TEXT_MAX = 64 << 10, WAITERS_MAX = 256, USUAL_TIMEOUT_MS = 120000 };
 
 typedef struct {
     json_t *shown; /* NULL if the slot is free */
@@ -34,6 +36,13 @@ static const Policy *policy(void) {
 static int64_t timeout_ms(void) {
     uint64_t set = policy_number(policy(), APPROVAL_TIMEOUT);
     return set ? (int64_t)(set < INT32_MAX ? set : INT32_MAX) : USUAL_TIMEOUT_MS;
+}
+
+const char *approvals_exact(const char *text) {
+    AUTO_BUFFER Buffer plain = {0};
+    for (; *text; text++)
+        buffer_add(&plain, text_after(text, "\\x") ? bytes_of("\\x5c") : bytes_at(text, 1));
+    return text_printable(buffer_text(&plain));
 }
 
 bool approvals_check(const Plan *plan) {
@@ -89,6 +98,11 @@ static bool review(void *owner, Texts *result) {
 }
 
 static void on_reviewed(void *question, const Message *result) {
+    if (!result)
+        log_event(
+            (LogEvent){"note", json_pack("{so}", "text",
+                                         json_text(log_clean(text_format(
+                                             "approval.command failed: %s", error_text()))))});
     settle(question, result ? message_text(result, 0) : "no", "reviewer");
 }
 
@@ -135,6 +149,8 @@ void approvals_ask(Asking asking) {
             same = each;
     if (!policy_asks(policy()))
         asking.answered(asking.token, false, "nobody is asked without --ask");
+    else if (strlen(asking.text) > TEXT_MAX)
+        asking.answered(asking.token, false, "it is too long to be shown: the limit is 64 KiB");
     else if (is_approved(key))
         asking.answered(asking.token, true, "");
     else if (same && same->token_count < WAITERS_MAX)

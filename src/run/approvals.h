@@ -16,6 +16,8 @@ typedef struct {
     uint64_t token;
 } Asking;
 
+/* For a question's text: printable, and never the same for two different texts. */
+const char *approvals_exact(const char *text);
 MUST_USE bool approvals_check(const Plan *plan);
 void approvals_start(const Run *run);
 void approvals_ask(Asking asking);

@@ -10,17 +10,62 @@
 #include "run/summary.h"
 #include "run/traps.h"
 
-enum { LOGGED_BYTES_MAX = 4096 };
+enum { LOGGED_BYTES_MAX = 4096, ANSWERS_MAX = 256 };
 
 /* A call that waits for an answer. */
 typedef struct Waiting {
     struct Waiting *next;
     uint64_t token;
+    pid_t pid;
     json_t *members;
-    char *line, *reason;
+    char *line, *reason, *script;
 } Waiting;
 
 static Waiting *waiting;
+/* The last answers, because one command can make several calls. */
+static struct Answer {
+    pid_t pid;
+    bool allowed;
+    char *script;
+} answers[ANSWERS_MAX];
+
+static const char *script_line(const char *path, Texts words, size_t first) {
+    return text_format("%s %s", path_name(path),
+                       text_shell_words((Texts){words.at + first, words.count - first}));
+}
+
+static bool runs_env(pid_t pid) {
+    char running[64];
+    traps_program_name(pid, running, sizeof running);
+    return text_is(running, "env");
+}
+
+static void note_answer(struct Answer answer) {
+    static size_t count;
+    struct Answer *slot = &answers[count++ % ANSWERS_MAX];
+    free(slot->script);
+    *slot = answer;
+}
+
+/* `#!/usr/bin/env node` starts a script a second time, as "node SCRIPT ...". */
+static bool was_just_approved(const Launching *program) {
+    Texts words = program->words;
+    for (struct Answer *each = answers; each < answers + ANSWERS_MAX; each++)
+        if (each->pid == program->pid && each->allowed) {
+            each->pid = 0;
+            return words.count > 1 && runs_env(program->pid) &&
+                   text_is(each->script, script_line(words.at[1], words, 2));
+        }
+    return false;
+}
+
+/* Whatever the error, dash goes on to the next copy on PATH. */
+static bool was_just_refused(const Launching *program, const char *script) {
+    for (const struct Answer *each = answers; each < answers + ANSWERS_MAX; each++)
+        if (each->pid == program->pid && !each->allowed && text_is(each->script, script))
+            return true;
+    return false;
+}
 
 static Texts for_the_log(Texts words) {
     Texts kept = {0};
@@ -54,6 +99,7 @@ static void on_answered(uint64_t token, bool allowed, const char *why) {
     *link = call->next;
     conclude(token, call->members, call->line,
              allowed ? NULL : text_format("%s, and %s", call->reason, why));
+    note_answer((struct Answer){call->pid, allowed, call->script});
     free(call->line);
     free(call->reason);
 }
@@ -62,7 +108,6 @@ static void on_answered(uint64_t token, bool allowed, const char *why) {
 static bool is_the_command(const Launching *program) {
     static pid_t command;
     static bool through_env;
-    char running[64];
     if (!command) {
         command = program->pid;
         through_env = !text_is(path_name(program->path), "env");
@@ -70,8 +115,7 @@ static bool is_the_command(const Launching *program) {
     }
     TRY(through_env && program->pid == command);
     through_env = false;
-    traps_program_name(program->pid, running, sizeof running);
-    return text_is(running, "env");
+    return runs_env(program->pid);
 }
 
 void programs_judge(const Run *run, const Launching *program) {
@@ -93,6 +137,8 @@ void programs_judge(const Run *run, const Launching *program) {
         verdict = commands_judge(
             policy, TEXTS(path_name(program->path), path_name(real ? real : program->path)),
             arguments, is_the_command(program));
+        if (was_just_approved(program) && verdict.outcome == NEEDS_APPROVAL)
+            verdict.outcome = ALLOWED;
         if (!program->whole)
             verdict =
                 (Verdict){REFUSED_BY_RULE,
@@ -109,15 +155,26 @@ void programs_judge(const Run *run, const Launching *program) {
                  verdict.outcome == ALLOWED ? NULL : verdict.reason);
         return;
     }
+    const char *script = script_line(program->path, program->words, program->words.count > 0);
+    if (was_just_refused(program, script)) {
+        traps_answer(program->token, EPERM);
+        json_decref(members);
+        return;
+    }
     Waiting *call = allocate(sizeof *call);
-    *call = (Waiting){waiting, program->token, members, duplicate(text_shell_words(logged)),
-                      duplicate(verdict.reason)};
+    *call = (Waiting){waiting,
+                      program->token,
+                      program->pid,
+                      members,
+                      duplicate(text_shell_words(logged)),
+                      duplicate(verdict.reason),
+                      duplicate(script)};
     waiting = call;
     approvals_ask(
         (Asking){"command",
                  text_format("run %s\nprogram: %s\nfolder: %s",
-                             text_printable(text_shell_words(program->words)),
-                             text_printable(program->path), text_printable(program->folder)),
+                             approvals_exact(text_shell_words(program->words)),
+                             approvals_exact(program->path), approvals_exact(program->folder)),
                  verdict.reason, NULL,
                  json_pack("{so so so}", "program", json_text(program->path), "arguments",
                            json_texts(program->words), "folder", json_text(program->folder)),

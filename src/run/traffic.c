@@ -105,7 +105,7 @@ void traffic_question(const Run *run, const Message *question, const char *progr
             details, json_pack("{so so}", "request", json_text(request), "body", json_text(body)));
     approvals_ask((Asking){request[0] ? "request" : "host",
                            request[0]
-                               ? text_format("send %s to %s\nbody: %s", text_printable(request),
+                               ? text_format("send %s to %s\nbody: %s", approvals_exact(request),
                                              where, text_printable(body))
                                : text_format("connect to %s", where),
                            message_text(question, ASK_REASON), request[0] ? NULL : where, details,

@@ -1,7 +1,9 @@
 #include "run/traps.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -72,11 +74,34 @@ static const char *resolve(const Run *run, const Call *call, PathArguments where
                        : link_target(AT_FDCWD, dir == AT_FDCWD
                                                    ? text_format("/proc/%u/cwd", call->pid)
                                                    : text_format("/proc/%u/fd/%d", call->pid, dir));
-    path = path_clean(path_join(base ? base : "/", path));
+    path = path_join(base ? base : "/", path);
+    /* Any other ".." is left to the kernel, because after a link it leads elsewhere. */
+    if (!path_name(path)[0] || text_among(path_name(path), ". .."))
+        path = path_clean(path);
     AUTO_CLOSE int parent =
         open_in_root(run->box.root.root, path_parent(path), O_PATH | O_DIRECTORY);
     const char *real = parent < 0 ? NULL : link_target(AT_FDCWD, fd_path(parent));
-    return real ? path_join(real, path_name(path)) : path;
+    return real ? path_join(real, path_name(path)) : path_clean(path);
+}
+
+/* /proc/self and /dev/fd lead somewhere only for the caller. */
+static const char *follow_own_link(const Call *call, const char *path) {
+    const char *own = text_after(path, "/proc/self/");
+    if (text_after(path, "/dev/fd/"))
+        own = text_after(path, "/dev/");
+    const char *target =
+        own ? link_target(AT_FDCWD, text_format("/proc/%u/%s", call->pid, own)) : NULL;
+    return target && target[0] == '/' ? target : path;
+}
+
+/* A write can also reach a guarded file through a link. */
+static void hurry_for(const Run *run, const Call *call, PathArguments where) {
+    const char *path = resolve(run, call, where);
+    AUTO_CLOSE int file = open_in_root(run->box.root.root, path, O_PATH);
+    const char *real = file < 0 ? NULL : link_target(AT_FDCWD, fd_path(file));
+    upkeep_hurry_for(path);
+    if (real && !text_is(real, path))
+        upkeep_hurry_for(real);
 }
 
 static int refuse(int result, const char *subject) {
@@ -110,7 +135,7 @@ static int judge_creating(const Run *run, const Call *call, const CreatingCall *
     const char *path = path_clean(read_text(call, call->data.args[kind->to.path])),
                *name = path_name(path);
     if (upkeep_is_behind())
-        upkeep_hurry_for(resolve(run, call, kind->to));
+        hurry_for(run, call, kind->to);
     upkeep_before_creating((pid_t)call->pid, call->data.nr, path);
     if (kind->renames)
         return judge_rename(run, call, kind, name);
@@ -159,9 +184,11 @@ static bool read_words(const Call *call, uint64_t address, size_t limit, Texts *
 static void judge_exec(const Run *run, const Call *call) {
     bool at = call->data.nr == SYS_execveat, rules = commands_have_rules(&run->request->policy);
     const char *folder = link_target(AT_FDCWD, text_format("/proc/%u/cwd", call->pid));
-    Launching program = {call->id, (pid_t)call->pid,
-                         resolve(run, call, at ? (PathArguments){0, 1} : (PathArguments){-1, 0}),
-                         folder ? folder : ""};
+    Launching program = {
+        call->id, (pid_t)call->pid,
+        follow_own_link(call,
+                        resolve(run, call, at ? (PathArguments){0, 1} : (PathArguments){-1, 0})),
+        folder ? folder : ""};
     program.whole = read_words(call, call->data.args[at ? 2 : 1], rules ? SIZE_MAX : LOGGED_WORDS,
                                &program.words);
     programs_judge(run, &program);
@@ -198,5 +225,12 @@ bool traps_start(Run *run) {
     if (run->box.listener < 0)
         return true;
     ioctl(run->box.listener, SET_LISTENER_FLAGS, WAKE_ON_SAME_PROCESSOR);
+    /* The first trapped call is the launcher's exec of init, and the gateway's start needs init. */
+    struct pollfd waits[] = {{run->box.listener, POLLIN, 0}, {run->box.channel, POLLIN, 0}};
+    Call call = {0};
+    listener.fd = run->box.listener;
+    if (TEMP_FAILURE_RETRY(poll(waits, COUNT(waits), -1)) > 0 && waits[0].revents & POLLIN &&
+        ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
+        traps_answer(call.id, TRAP_CONTINUE);
     return watch_start(&listener, run->box.listener, EPOLLIN, on_call, run);
 }

@@ -246,16 +246,29 @@ def test_what_the_host_creates_during_a_run_is_guarded_and_stays(user, path, cov
     assert user.path(path).read_text() == HOST
 
 
+WAIT = "import os, time; print('ready', flush=True); os.read(0, 1)"
+
+
+def win_the_moment(user, box, command):
+    """The program is running before the supervisor stops, since starting one needs it."""
+    box.process.stdin.write(f"{command}\n".encode())
+    box.process.stdin.flush()
+    assert box.process.stdout.readline() == b"ready\n"
+    with box.unwatched():
+        user.sh("echo new >~/new && mv ~/new .envrc").ok()
+        box.process.stdin.write(b"\n")
+        box.process.stdin.flush()
+        wait_for(lambda: user.path(".envrc").read_text() == "box\n")
+
+
 @pytest.mark.parametrize("closes", [True, False])
 def test_a_write_that_wins_the_moment_is_held(user, closes):
     user.write(".envrc", HOST)
     box = LiveBox(user)
     user.write(".env", "")
     box.wait_for_cover(".env")
-    with box.unwatched():
-        user.sh("echo new >~/new && mv ~/new .envrc").ok()
-        linger = "" if closes else "; os.fork() or (os.closerange(0, 3), os.system('sleep 60'))"
-        box.ok(f'/usr/bin/python3 -Bc "{OVERWRITE}{linger}"')
+    linger = "" if closes else "; os.fork() or (os.closerange(0, 3), time.sleep(60))"
+    win_the_moment(user, box, f'/usr/bin/python3 -Bc "{WAIT}; {OVERWRITE}{linger}"')
     box.wait_for_cover(".envrc")
     assert "may have written to the guarded .envrc" in box.end().err
     assert user.path(".envrc").read_text() == HOST and held(user, ".envrc") == "box\n"
@@ -266,11 +279,7 @@ def test_a_write_that_wins_the_last_moment_of_a_run_is_held(user):
     box = LiveBox(user)
     user.write(".env", "")
     box.wait_for_cover(".env")
-    with box.unwatched():
-        user.sh("echo new >~/new && mv ~/new .envrc").ok()
-        box.process.stdin.write(f'exec /usr/bin/python3 -Bc "{OVERWRITE}"\n'.encode())
-        box.process.stdin.flush()
-        wait_for(lambda: user.path(".envrc").read_text() == "box\n")
+    win_the_moment(user, box, f'exec /usr/bin/python3 -Bc "{WAIT}; {OVERWRITE}"')
     box.end()
     assert user.path(".envrc").read_text() == HOST
 
@@ -310,6 +319,19 @@ def test_a_large_tree_keeps_the_hosts_files_and_loses_the_boxs(user):
     user.box("true").ok()
     user.box(write_all([*paths, "b/c/d/e/.mcp.json"])).ok()
     assert contents(user, [*paths, "b/c/d/e/.mcp.json"]) == dict.fromkeys(paths, HOST)
+
+
+@pytest.mark.parametrize("act", [OVERWRITE, "import os; os.truncate('.envrc', 1)",
+                                 "import os; os.chmod('.envrc', 0o755)",
+                                 "import os; os.symlink('.envrc', 'to.envrc'); "
+                                 "os.truncate('to.envrc', 1)"])
+def test_a_guarded_file_past_the_first_walk_is_not_changed_in_place(user, act):
+    user.sh("mkdir a && cd a && seq 5000 | xargs touch").ok()
+    guarded, plain = (user.write(f"b/c/d/e/{name}", HOST) for name in [".envrc", "plain"])
+    assert "two seconds into the run" in user.hako("explain").ok()
+    user.box(f'cd b/c/d/e; /usr/bin/python3 -Sc "{act.replace(".envrc", "plain")}; {act}"')
+    assert (guarded.read_text(), guarded.stat().st_mode) == (HOST, 0o100644)
+    assert (plain.read_text(), plain.stat().st_mode) != (HOST, 0o100644)
 
 
 def test_a_full_disk_loses_nothing_and_leaves_nothing_armed(world, user):
