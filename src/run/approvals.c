@@ -116,11 +116,10 @@ static void open_question(Question *question, const Asking *asking, const char *
                            .answered = asking->answered,
                            .tokens = {asking->token},
                            .token_count = 1};
-    question->shown =
-        json_pack("{si ss ss so ss so so sI}", "v", 1, "id", id, "run", run->record.id, "workspace",
-                  json_text(run->record.workspace), "kind", asking->kind, "text",
-                  json_text(asking->text), "reason", json_text(asking->reason), "expires",
-                  (json_int_t)(wall_clock_ms() + timeout_ms()));
+    question->shown = json_pack(
+        "{si ss ss so ss so so sI}", "v", 1, "id", id, "run", run->record.id, "workspace",
+        json_text(run->record.workspace), "kind", asking->kind, "text", json_text(asking->text),
+        "reason", json_text(asking->reason), "expires", (json_int_t)wall_clock_ms() + timeout_ms());
     json_object_update(question->shown, asking->details);
     log_question(question, "waiting", NULL);
     if (policy()->of[APPROVAL_COMMAND].count) {
