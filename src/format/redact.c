@@ -50,7 +50,9 @@ static const char *add_word(Buffer *out, const char *word, char before) {
     buffer_add(out, bytes_at(word, (size_t)((query ? mark : end) - word)));
     if (!query)
         return end;
-    char quote = before && strchr(QUOTES, before) ? before : '\0';
+    char quote = 0;
+    if (strchr(QUOTES, before))
+        quote = before;
     size = !before && host ? strlen(mark + 1) : query_size(mark + 1, quote);
     add_query(out, bytes_at(mark + 1, size));
     buffer_add(out, bytes_at(&quote, quote != 0));
@@ -63,8 +65,9 @@ const char *redact(const char *text, Texts secrets) {
     if (!strpbrk(text, "?@"))
         return text;
     AUTO_BUFFER Buffer out = {0};
-    for (const char *at = text; *at;) {
-        at = add_word(&out, at, at == text ? '\0' : at[-1]);
+    char before = 0;
+    for (const char *at = text; *at; before = at[-1]) {
+        at = add_word(&out, at, before);
         size_t gap = strspn(at, SPACES QUOTES);
         buffer_add(&out, bytes_at(at, gap));
         at += gap;

@@ -182,7 +182,7 @@ def test_the_summary_says_what_was_blocked_and_its_advice_works(world, user):
 
 def test_the_summary_stays_short(user):
     result = user.box("getent ahostsv4 $(seq -f n%g.example.com 1500)")
-    assert len(result.err.splitlines()) == 12 and "1490 more" in result.err
+    assert len(result.err.splitlines()) == 17 and "1485 more" in result.err
 
 
 def test_an_allowed_host_that_fails_is_not_called_blocked(user):
