@@ -115,9 +115,9 @@ static bool matches_parts(const char *pattern, const char *path) {
 }
 
 bool glob_matches(const Glob *glob, const char *path, bool folder) {
+    TRY((folder || !glob->folders_only) && strstr(path, glob->literal));
     const char *slash = strrchr(path, '/');
-    return (folder || !glob->folders_only) &&
-           glob_matches_name(glob->last, slash ? slash + 1 : path) &&
+    return glob_matches_name(glob->last, slash ? slash + 1 : path) &&
            (!glob->anchored || matches_parts(glob->body, path));
 }
 
@@ -143,6 +143,23 @@ static bool check_syntax(const char *body) {
     return true;
 }
 
+/* Sets and escapes are left to the matcher. */
+static void find_literals(Glob *glob) {
+    Bytes longest = bytes_of("");
+    for (const char *c = glob->body; *c && !strchr("[\\", *c); c += strspn(c, "*?/")) {
+        size_t size = strcspn(c, "*?/[\\");
+        if (size > longest.size)
+            longest = bytes_at(c, size);
+        c += size;
+    }
+    glob->literal = bytes_text(longest);
+    const char *final = strchr(glob->last, '\0') - 1;
+    if (!strchr("*?[\\", glob->last[0]))
+        glob->first = glob->last[0];
+    if (!strchr("*?", *final) && !strpbrk(glob->body, "[\\"))
+        glob->final = *final;
+}
+
 bool glob_parse(const char *pattern, Glob *out) {
     if (strlen(pattern) > GLOB_SIZE_MAX)
         return fail("a pattern has at most %d bytes", GLOB_SIZE_MAX);
@@ -157,6 +174,7 @@ bool glob_parse(const char *pattern, Glob *out) {
     if (!glob.last[0] || strstr(body, "//"))
         return fail("it is empty, or has an empty part");
     TRY(check_syntax(glob.body));
+    find_literals(&glob);
     *out = glob;
     return true;
 }

@@ -10,6 +10,9 @@ typedef struct {
     const char *last; /* its last part */
     bool negated, folders_only;
     bool anchored; /* it holds a slash, so it is matched from the top; else against the name */
+    /* These turn most paths away before any matching. */
+    char first, final;   /* the bytes at the two ends of every name that matches; 0 for any */
+    const char *literal; /* every path that matches holds this text */
 } Glob;
 
 MUST_USE bool glob_parse(const char *pattern, Glob *out);

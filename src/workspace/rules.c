@@ -74,18 +74,21 @@ static bool starts_here(const Rules *rules, const Rule *rule, const char *top) {
     return rule->glob.body && (!rule->absolute.body || text_is(top, rules->workspace));
 }
 
+/* Most names are told apart by their first or their final byte. */
+static bool may_match(const Rule *rule, char first, char final) {
+    const Glob *glob = rule->absolute.body ? &rule->absolute : &rule->glob;
+    return (!glob->first || glob->first == first) && (!glob->final || glob->final == final);
+}
+
 static bool rule_matches(const Rules *rules, const Rule *rule, Candidate candidate,
                          const char *name) {
-    /* Most names are told apart by their first byte. */
-    const char *last = rule->absolute.body ? rule->absolute.last : rule->glob.last;
-    if (!strchr("*?[\\", last[0]) && last[0] != name[0])
+    if (rule->absolute.body && !glob_matches_name(rule->absolute.last, name))
         return false;
-    return glob_matches_name(last, name) &&
-           ((starts_here(rules, rule, candidate.top) &&
-             glob_matches(&rule->glob, candidate.path, candidate.folder)) ||
-            (rule->absolute.body &&
-             glob_matches(&rule->absolute, path_join(candidate.top, candidate.path) + 1,
-                          candidate.folder)));
+    return (starts_here(rules, rule, candidate.top) &&
+            glob_matches(&rule->glob, candidate.path, candidate.folder)) ||
+           (rule->absolute.body &&
+            glob_matches(&rule->absolute, path_join(candidate.top, candidate.path) + 1,
+                         candidate.folder));
 }
 
 /* "!" makes an exception only to the patterns before it in its own file, or among the flags:
@@ -96,11 +99,13 @@ static Bytes source_of(const Rule *rule) {
 }
 
 const Rule *rules_match(const Rules *rules, RuleList list, Candidate candidate) {
-    const char *name = path_name(candidate.path);
+    TRY(list.count);
+    const char *name = path_name(candidate.path), *final = name[0] ? strchr(name, '\0') - 1 : name;
     const Rule *exception = NULL;
     for (size_t i = list.count; i-- > 0;) {
         const Rule *rule = &list.at[i];
-        if ((exception && bytes_equal(source_of(exception), source_of(rule))) ||
+        if (!may_match(rule, name[0], *final) ||
+            (exception && bytes_equal(source_of(exception), source_of(rule))) ||
             !rule_matches(rules, rule, candidate, name))
             continue;
         if (!rule->glob.negated)
