@@ -14,7 +14,11 @@ const char *path_join(const char *folder, const char *name) {
         return name;
     if (!name[0])
         return folder;
-    return text_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+    char *path = pool_allocate(strlen(folder) + strlen(name) + 2), *end = stpcpy(path, folder);
+    if (end[-1] != '/')
+        *end++ = '/';
+    stpcpy(end, name);
+    return path;
 }
 
 const char *path_parent(const char *path) {
@@ -91,7 +95,7 @@ const char *path_resolve_partly(const char *path, Links *links) {
     return resolve(path, links, true);
 }
 
-static int open_quietly(int dir, const char *path, int flags, mode_t mode) {
+int open_quietly(int dir, const char *path, int flags, mode_t mode) {
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
         .mode = flags & O_CREAT ? mode : 0,

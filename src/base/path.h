@@ -32,6 +32,8 @@ const char *link_target(int dir, const char *path);
 
 /* Never waits on a FIFO. With O_PATH | O_NOFOLLOW, a link at the end is itself opened. */
 MUST_USE int open_beneath(int dir, const char *path, int flags, mode_t mode);
+/* The same, but it records no message. */
+MUST_USE int open_quietly(int dir, const char *path, int flags, mode_t mode);
 /* Unlike the others, this follows links, as if `root` were "/". */
 MUST_USE int open_in_root(int root, const char *path, int flags);
 /* Like lstat. Records no message. */

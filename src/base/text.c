@@ -195,6 +195,11 @@ static bool is_printable(uint32_t c) {
 }
 
 const char *text_printable(const char *text) {
+    const char *plain = text;
+    while (*plain >= ' ' && *plain <= '~')
+        plain++;
+    if (!*plain)
+        return text_copy(text);
     AUTO_BUFFER Buffer shown = {0};
     for (Bytes cursor = bytes_of(text); cursor.size;) {
         Bytes rest = cursor;

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <linux/sockios.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,6 +25,7 @@ typedef struct {
     uid_t uid;
     gid_t gid;
     int channel, socket_channel;
+    int network; /* the namespace, once it is made */
 } Launch;
 
 static bool write_setting(const char *path, const char *value) {
@@ -37,12 +41,41 @@ static bool map_user(const Launch *launch) {
            fail_context("cannot map your user into the box");
 }
 
-static bool start_network(const Launch *launch) {
+static bool make_network(int channel, int *namespace) {
     BoxSockets sockets;
-    return !launch->plan->own_network ||
-           (loopback_start(&sockets) &&
-            message_send_fds(launch->channel, INIT_NETWORK, NO_FIELDS,
-                             (int[]){sockets.routes, sockets.dns_udp, sockets.dns_tcp}, 3));
+    if (unshare(CLONE_NEWNET) < 0)
+        return fail_errno("cannot make the box's namespaces");
+    TRY(loopback_start(&sockets));
+    if ((*namespace = ioctl(sockets.routes, SIOCGSKNS)) < 0)
+        return fail_errno("cannot open the box's network namespace");
+    return message_send_fds(channel, INIT_NETWORK, NO_FIELDS,
+                            (int[]){sockets.routes, sockets.dns_udp, sockets.dns_tcp}, 3);
+}
+
+static _Noreturn void give_up(int channel) {
+    ignore(message_send(channel, INIT_FAILED, TEXTS(error_text(), number_field((uint64_t)errno))));
+    _exit(125);
+}
+
+static void *network_thread(void *owner) {
+    POOL_SCOPE;
+    Launch *launch = owner;
+    if (!make_network(launch->channel, &launch->network))
+        give_up(launch->channel);
+    return NULL;
+}
+
+/* A network namespace takes about as long to make as the mounts, so a thread makes it meanwhile. */
+static bool enter_network_and_root(Launch *launch, BoxRoot *root) {
+    pthread_t thread;
+    if (!launch->plan->own_network)
+        return mounts_enter(launch->plan, root);
+    if (pthread_create(&thread, NULL, network_thread, launch) != 0)
+        return make_network(launch->channel, &launch->network) && mounts_enter(launch->plan, root);
+    TRY(mounts_enter(launch->plan, root));
+    return ((errno = pthread_join(thread, NULL)) == 0 &&
+            setns(launch->network, CLONE_NEWNET) == 0) ||
+           fail_errno("cannot enter the box's namespaces");
 }
 
 static bool drop_privileges(void) {
@@ -66,7 +99,7 @@ static bool become_init(Launch *launch) {
     /* Its own session, so that the user's terminal is not its controlling one. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0)
         return fail_errno("cannot detach the box");
-    TRY(map_user(launch) && start_network(launch) && mounts_enter(plan, &root));
+    TRY(map_user(launch) && enter_network_and_root(launch, &root));
     TRY(drop_privileges() && landlock_enter_box(plan, root.root) &&
         seccomp_enter_box(plan, &listener));
     TRY(message_send_fds(launch->channel, INIT_BUILT, NO_FIELDS,
@@ -95,21 +128,19 @@ bool box_launch(const Plan *plan, Box *out) {
     TRY(prepare_state(plan));
     int ends[2], socket_ends[2];
     TRY(channel_make(ends) && channel_make(socket_ends));
-    Launch launch = {plan, geteuid(), getegid(), ends[1], socket_ends[1]};
+    Launch launch = {plan, geteuid(), getegid(), ends[1], socket_ends[1], -1};
     *out = (Box){.channel = ends[0],
                  .socket_channel = socket_ends[0],
                  .listener = -1,
                  .root = {-1, -1},
                  .sockets = {-1, -1, -1}};
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                 CLONE_NEWCGROUP | (plan->own_network ? CLONE_NEWNET : 0) | CLONE_PIDFD | SIGCHLD;
+                 CLONE_NEWCGROUP | CLONE_PIDFD | SIGCHLD;
     out->pid = (pid_t)syscall(SYS_clone, flags, NULL, &out->pidfd, NULL, NULL);
     if (out->pid == 0) {
         close(ends[0]); /* so that the supervisor's end is noticed, even before the signal is set */
         ignore(become_init(&launch));
-        ignore(message_send(launch.channel, INIT_FAILED,
-                            TEXTS(error_text(), number_field((uint64_t)errno))));
-        _exit(125);
+        give_up(launch.channel);
     }
     close_fd(&launch.channel);
     close_fd(&launch.socket_channel);

@@ -55,10 +55,11 @@ static const char *unique_name(void) {
 
 /* Makes a file or folder in the stash, and gives a mount of it. */
 static int stash_tree(const BoxRoot *box, const Mount *mount, bool folder) {
-
     bool shared = !mount->writable && !mount->content.size; /* blank ones are all alike */
     mode_t mode = mount->kind == MOUNT_DENY ? 0 : !folder ? 0444 : !mount->writable ? 0555 : 0700;
-    const char *name = shared ? text_format("blank-%d-%o", folder, mode) : unique_name();
+    const char *name = mount->late && !folder ? mount->late
+                       : shared               ? text_format("blank-%d-%o", folder, mode)
+                                              : unique_name();
     bool made = folder ? mkdirat(box->stash, name, mode) == 0 || errno == EEXIST
                        : file_write(box->stash, name, mount->content, mode);
     if (made && folder && text_among(mount->target, "/var/tmp /dev/shm"))
@@ -68,6 +69,13 @@ static int stash_tree(const BoxRoot *box, const Mount *mount, bool folder) {
         return -1;
     }
     return copy_tree(box->stash, name, SEALED | (mount->writable ? 0 : MOUNT_ATTR_RDONLY));
+}
+
+bool mounts_fill(const BoxRoot *box, const char *late, Bytes content) {
+    if (fchmodat(box->stash, late, 0644, 0) < 0 && errno == ENOENT)
+        return true; /* there was nothing to cover */
+    return (file_write(box->stash, late, content, 0) && fchmodat(box->stash, late, 0444, 0) == 0) ||
+           fail_errno("cannot fill a private file");
 }
 
 static bool attach(int tree, int onto) {
@@ -123,11 +131,13 @@ static bool clear_the_way(int dir, const char *name) {
 }
 
 static int make_place(int root, const char *path, bool folder) {
-    AUTO_CLOSE int found = open_beneath(root, path, O_PATH, 0);
-    if (found >= 0 && is_folder(found) == folder)
+    AUTO_CLOSE int found = open_quietly(root, path, O_PATH | (folder ? O_DIRECTORY : 0), 0);
+    if (found >= 0 && (folder || !is_folder(found)))
         return take_fd(&found);
     bool absent = found < 0 && errno == ENOENT;
     AUTO_CLOSE int parent = path[0] ? make_place(root, path_parent(path), true) : -1;
+    if (!path[0])
+        error_set_errno("cannot open the root");
     const char *name = path_name(path);
     if (parent < 0 || !(absent || clear_the_way(parent, name)))
         return -1;

@@ -11,6 +11,9 @@ typedef struct {
 
 /* Builds the box's root and moves into it. */
 MUST_USE bool mounts_enter(const Plan *plan, BoxRoot *out);
+/* Gives the files of this `late` name their content. It is called from outside, before the command
+ * starts. */
+MUST_USE bool mounts_fill(const BoxRoot *box, const char *late, Bytes content);
 /* A mount of the host's `source` that is not attached anywhere yet. */
 MUST_USE int mounts_host_tree(const Mount *mount);
 /* Lays one of the covering kinds, or a mount whose tree is ready, over what is at its target. */

@@ -32,6 +32,7 @@ typedef struct {
     bool granted; /* the workspace, or asked for by name: its sockets can be connected to */
     int tree;     /* if above 0, a mount of `source` that was made ready outside */
     const char *why;
+    const char *late; /* if set, the content comes from mounts_fill, under this name */
 } Mount;
 typedef LIST(Mount) Mounts;
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -33,6 +35,20 @@ static _Noreturn void give_up(const Session *session) {
     _exit(125);
 }
 
+/* Each exec is trapped, so the folders of PATH that lack the name are passed over first. */
+static void search_and_execute(char **words, char **environment) {
+    environ = environment;
+    const char *search = strchr(words[0], '/') ? NULL : getenv("PATH");
+    for (const char *end; search && (end = strchr(search, ':')); search = end + 1) {
+        const char *folder = bytes_text(bytes_at(search, (size_t)(end - search)));
+        if (access(path_join(folder, words[0]), F_OK) == 0 || errno != ENOENT)
+            break;
+    }
+    if (search)
+        environ = (char **)TEXTS(text_format("PATH=%s", search)).at;
+    execvpe(words[0], words, environment);
+}
+
 static _Noreturn void become_command(const Session *session, const Message *start) {
     size_t count = message_number(start, START_WORD_COUNT);
     Texts words = message_rest(start, START_WORDS),
@@ -46,9 +62,8 @@ static _Noreturn void become_command(const Session *session, const Message *star
         give_up(session);
     }
     words.at[count] = NULL;
-    environ = (char **)environment.at;
     signals_reset(message_number(start, START_IGNORED));
-    execvp(words.at[0], (char **)words.at);
+    search_and_execute((char **)words.at, (char **)environment.at);
     int error = errno;
     tell(&(Session){.channel = channel}, INIT_NOT_RUN, error);
     _exit(error == ENOENT || error == ENOTDIR ? 127 : 126);

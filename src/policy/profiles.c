@@ -45,10 +45,15 @@ bool profiles_parse(const Place *place, const Profile *profile, Policy *layer) {
                         (Anchors){place->home, place->workspace}, layer, NULL);
 }
 
-/* Parsing takes time, so a profile is parsed only if one of its strings ends in the name. */
+/* Parsing takes time, so a profile is parsed only if it has the key and the name in quotes. */
 static bool may_list(const char *text, const char *name) {
-    return strstr(text, "commands") &&
-           (strstr(text, text_format("%s\"", name)) || strstr(text, text_format("%s'", name)));
+    while ((text = strstr(text, "commands"))) {
+        text += strlen("commands");
+        if (text[strspn(text, "\"' \t")] == '=')
+            return strstr(text, text_format("%s\"", name)) ||
+                   strstr(text, text_format("%s'", name));
+    }
+    return false;
 }
 
 const char *profiles_name_for(const Place *place, const char *command) {

@@ -64,10 +64,10 @@ static void plan_git(Plan *plan) {
                 "git's use of placeholders");
 }
 
-static void replace_store(Plan *plan, const char *path, const char *why) {
+static void replace_store(Plan *plan, const char *path, const char *why, const char *late) {
     const char *real = file_exists(path) ? path_resolve(path, NULL) : NULL;
     if (real && plan_shows(plan, real) && !plan_mount_at(plan, real)->granted)
-        PUSH(&plan->mounts, (Mount){MOUNT_MASK, real, .why = why});
+        PUSH(&plan->mounts, (Mount){MOUNT_MASK, real, .why = why, .late = late});
 }
 
 /* Java reads no variable without announcing it on stderr, so its own store is replaced. */
@@ -81,7 +81,7 @@ static void plan_java(Plan *plan) {
             replace_store(plan,
                           path_clean(text_format("%s/../../lib/security/cacerts",
                                                  path_resolve_partly(java, NULL))),
-                          FOR_JAVA);
+                          FOR_JAVA, text_format("java-%zu", plan->mounts.count));
     }
 }
 
@@ -92,11 +92,11 @@ void clients_plan(Plan *plan) {
     EACH (name, names)
         plan_set(plan, *name, BUNDLE, FOR_BUNDLE);
     plan_set(plan, "NODE_EXTRA_CA_CERTS", EXTRA, FOR_EXTRA);
-    PUSH(&plan->mounts, (Mount){MOUNT_FILE, BUNDLE, .why = FOR_BUNDLE});
-    PUSH(&plan->mounts, (Mount){MOUNT_FILE, EXTRA, .why = FOR_EXTRA});
+    PUSH(&plan->mounts, (Mount){MOUNT_FILE, BUNDLE, .why = FOR_BUNDLE, .late = "bundle"});
+    PUSH(&plan->mounts, (Mount){MOUNT_FILE, EXTRA, .why = FOR_EXTRA, .late = "extra"});
     for (size_t i = 0; i < COUNT(system_bundles);
          i++) /* for programs that are given no environment */
-        replace_store(plan, system_bundles[i], FOR_BUNDLE);
+        replace_store(plan, system_bundles[i], FOR_BUNDLE, "bundle");
     plan_java(plan);
     plan_git(plan);
 }
@@ -120,7 +120,7 @@ static Bytes java_store(const char *path, const char *extra, const char *bundle)
     return bytes_at(buffer_text(&store), store.size);
 }
 
-void clients_trust(Plan *plan, const char *certificate) {
+bool clients_trust(const Plan *plan, const BoxRoot *box, const char *certificate) {
     AUTO_BUFFER Buffer text = {0};
     Texts named = text_split(CERTIFICATE_VARIABLES, ' '), read = {0};
     buffer_add_text(&text, certificate);
@@ -136,8 +136,8 @@ void clients_trust(Plan *plan, const char *certificate) {
     add_certificates(&text, system_bundles[system]);
     const char *bundle = buffer_text(&text);
     EACH (mount, plan->mounts)
-        if (mount->why == FOR_BUNDLE || mount->why == FOR_EXTRA)
-            mount->content = bytes_of(mount->why == FOR_BUNDLE ? bundle : extra);
-        else if (mount->why == FOR_JAVA)
-            mount->content = java_store(mount->target, extra, bundle);
+        if (mount->why == FOR_JAVA)
+            TRY(mounts_fill(box, mount->late, java_store(mount->target, extra, bundle)));
+    return mounts_fill(box, "bundle", bytes_of(bundle)) &&
+           mounts_fill(box, "extra", bytes_of(extra));
 }

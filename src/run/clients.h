@@ -2,12 +2,12 @@
  * and git's use of placeholders and of https. */
 #pragma once
 
-#include "box/plan.h"
+#include "box/mounts.h"
 
 bool clients_need_authority(const Policy *policy);
 void clients_plan(Plan *plan);
-/* Fills the planned files, once the authority exists and the placeholders are known. */
-void clients_trust(Plan *plan, const char *certificate);
+/* Fills the planned files, once the box stands and the authority exists. */
+MUST_USE bool clients_trust(const Plan *plan, const BoxRoot *box, const char *certificate);
 
 /* Adds a git setting that outranks every config file. */
 void clients_set_git(Plan *plan, const char *key, const char *value, const char *why);

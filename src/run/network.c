@@ -182,10 +182,11 @@ bool network_prepare(Run *run) {
     bool inspects = clients_need_authority(&run->request->policy);
     TRY((!inspects || spawn()) && secrets_fetch(&run->plan)); /* side by side */
     registries_fill(&run->plan);
-    if (!inspects)
-        return true;
-    TRY(await_gateway(false));
-    clients_trust(&run->plan, gateway.certificate);
+    return true;
+}
+
+static bool begin_inspecting(const Run *run) {
+    TRY(await_gateway(false) && clients_trust(&run->plan, &run->box.root, gateway.certificate));
     secrets_deliver(tell_gateway);
     return gateway.state == RUNNING;
 }
@@ -213,6 +214,7 @@ bool network_check_host(const Plan *plan) {
 
 bool network_start(const Run *run) {
     const Policy *policy = &run->request->policy;
+    TRY(!clients_need_authority(policy) || begin_inspecting(run));
     if (!run->plan.own_network)
         return true;
     if (is_needed_first(policy))

@@ -6,8 +6,7 @@
 
 /* Whether the gateway is installed, and can follow the host's proxy settings. */
 MUST_USE bool network_check_host(const Plan *plan);
-/* Before the box is built: if any host is inspected, starts the gateway, and plans the trust in it.
- */
+/* Before the box is built: if any host is inspected, starts the gateway. Fetches the secrets. */
 MUST_USE bool network_prepare(Run *run);
 MUST_USE bool network_start(const Run *run);
 /* A GatewayMessage. It never waits. */
