@@ -6,6 +6,7 @@ import sys
 from typing import Callable
 
 import inspection
+import make
 import network
 import start
 import workspace
@@ -25,6 +26,7 @@ MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
     "review-start": workspace.review_start,
     "patterns": workspace.patterns,
     "checkpoint": workspace.checkpoint,
+    "make": make.make,
 }
 
 
