@@ -176,3 +176,16 @@ int64_t now_ms(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
+
+int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+void await_file_clock(int64_t moment) {
+    enum { WAIT_US = 250, WAITS_MAX = 200 };
+    struct timespec now;
+    for (int i = 0; i < WAITS_MAX && clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
+                    nanoseconds(now) < moment;
+         i++)
+        usleep(WAIT_US);
+}

@@ -49,3 +49,7 @@ const char *fd_path(int fd);
 void random_fill(void *out, size_t size);
 /* Milliseconds on a clock that never goes back. */
 int64_t now_ms(void);
+int64_t nanoseconds(struct timespec time);
+/* Files get their times from a clock that lags by up to a tick. This waits until that clock has
+ * passed the moment (nanoseconds since 1970), so that any later change is stamped later. */
+void await_file_clock(int64_t moment);

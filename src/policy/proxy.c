@@ -7,9 +7,11 @@
 
 static const char *first_set(const char *names) {
     Texts list = text_split(names, ' ');
-    EACH (name, list)
-        if (getenv(*name) && getenv(*name)[0])
+    EACH (name, list) {
+        const char *value = getenv(*name);
+        if (value && value[0])
             return *name;
+    }
     return NULL;
 }
 

@@ -298,6 +298,7 @@ bool covers_plan(Plan *plan, Covers *out) {
         plan->traps_writing |= covered->share.guarded && !covered->journal.complete;
     }
     git_user_plan(plan, out->worktrees_outside);
+    masks_plan_elsewhere(plan, &out->rules);
     if (out->shared.count)
         PUSH(&plan->notes, text_format("the built-in masks look %d folders deep; they and the "
                                        "built-in guards skip dependency folders",

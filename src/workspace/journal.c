@@ -21,10 +21,6 @@ enum {
 };
 #define JOURNALS "guarding-1"
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 void journal_begin(Journal *journal, bool nested) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
@@ -54,6 +50,10 @@ static void add_rules(Buffer *out, char letter, RuleList list) {
 
 bool journal_store(Journal *journal, const Place *place, const Share *share, const Rules *rules) {
     AUTO_BUFFER Buffer content = {0};
+    struct timespec now;
+    /* Then only its time shows a file to be the host's, even one written within this tick. */
+    if (!journal->complete && clock_gettime(CLOCK_REALTIME, &now) == 0)
+        await_file_clock(journal->started = nanoseconds(now));
     add_record(&content, WORKSPACE, rules->workspace ? rules->workspace : "");
     add_record(&content, STARTED, text_format("%" PRId64, journal->started));
     add_rules(&content, GUARD, rules->guards);

@@ -61,4 +61,3 @@ MUST_USE bool ledger_store(const Ledger *ledger);
 /* Where the content of a path's base is kept, if it is. */
 const char *ledger_kept(const Ledger *ledger, const char *path);
 const char *stamp_of(const struct stat *info);
-int64_t nanoseconds(struct timespec time);

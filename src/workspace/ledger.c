@@ -6,10 +6,6 @@
 
 enum { LEDGER_MAX = 1 << 30, UNSURE = 1, COVERS = 2, MASKED = 4 };
 
-int64_t nanoseconds(struct timespec time) {
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 const char *stamp_of(const struct stat *info) {
     return text_format("%llx:%llx", (unsigned long long)info->st_ino,
                        (unsigned long long)nanoseconds(info->st_ctim));

@@ -1,6 +1,7 @@
 #include "workspace/masks.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -249,4 +250,35 @@ bool masks_decide(Share *share, const Finding *finding, Mount *out) {
     if (rule->built_in && (strstr(rule->text, ".env") || text_is(rule->text, ".dev.vars")))
         out->content = bytes_of(dotenv_redact(content));
     return true;
+}
+
+static void cover_matches(Plan *plan, const Rules *rules, const Rule *rule, MountKind kind) {
+    glob_t found = {0};
+    /* A single part, such as "/lib", means the workspace's. */
+    if (!rule->absolute.body || rule->glob.negated || !strchr(rule->absolute.body, '/'))
+        return;
+    glob(text_format("/%s", rule->absolute.body), GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *real = path_resolve(found.gl_pathv[i], NULL);
+        Texts places = real ? plan_places_of(plan, real) : (Texts){0};
+        if (!places.count ||
+            (kind == MOUNT_MASK &&
+             rules_cover(rules, rules->unmasks, (Candidate){"/", real + 1, folder_exists(real)})))
+            continue;
+        EACH (place, places) {
+            const Mount *around = plan_mount_at(plan, *place);
+            if (around->kind == MOUNT_SHARE && !around->device &&
+                !(around->granted && folder_exists(around->source)))
+                PUSH(&plan->mounts,
+                     (Mount){kind, *place, .why = text_format("%s, %s", rule->text, rule->origin)});
+        }
+    }
+    globfree(&found);
+}
+
+void masks_plan_elsewhere(Plan *plan, const Rules *rules) {
+    EACH (rule, rules->masks)
+        cover_matches(plan, rules, rule, MOUNT_MASK);
+    EACH (rule, rules->denies)
+        cover_matches(plan, rules, rule, MOUNT_DENY);
 }

@@ -23,3 +23,7 @@ MUST_USE bool masks_finding(const Share *share, const char *path, Finding *out);
 
 /* Whether a finding of a mask or deny stands. If so it is remembered, and its mount is given. */
 MUST_USE bool masks_decide(Share *share, const Finding *finding, Mount *out);
+
+/* Covers what the policy's absolute patterns name outside the folders that the user shares: in the
+ * system's or a toolchain's. Those are not walked, so "**" stands for one folder. */
+void masks_plan_elsewhere(Plan *plan, const Rules *rules);

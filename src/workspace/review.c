@@ -6,8 +6,6 @@
 #include "workspace/pending.h"
 #include "workspace/refs.h"
 
-enum { TICK_WAIT_US = 250, TICK_WAITS_MAX = 200 };
-
 static Review running;
 
 static bool shares(const Mount *mount, const char *top) {
@@ -103,16 +101,6 @@ static bool prepare_layers(const Plan *plan, Review *review, const char *commit)
     return writable_record(&marked);
 }
 
-/* Files get their times from a clock that lags by up to a tick. Once that clock has passed
- * `time`, whatever the host changes is stamped later than it. */
-static void await_file_clock(struct timespec time) {
-    struct timespec now;
-    for (int i = 0; i < TICK_WAITS_MAX && clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
-                    nanoseconds(now) < nanoseconds(time);
-         i++)
-        usleep(TICK_WAIT_US);
-}
-
 bool review_begin(Plan *plan, const RunRecord *run) {
     const Place *place = &plan->request->place;
     struct timespec started;
@@ -134,7 +122,7 @@ bool review_begin(Plan *plan, const RunRecord *run) {
         review_mark_start(&running, nanoseconds(started), commit));
     if (!running.exists && folder_exists(layer_tree(review_layer(&running, 0, true))))
         clock_gettime(CLOCK_REALTIME, &started); /* the stamps of the copy must be past as well */
-    await_file_clock(started);
+    await_file_clock(nanoseconds(started));
     return true;
 }
 

@@ -59,10 +59,6 @@ static void show_progress(Walk *walk) {
     walk->progress_shown = true;
 }
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}
-
 static void describe(const Walk *walk, Found *item) {
     const struct stat *info = &item->info;
     int64_t changed = nanoseconds(info->st_ctim);

@@ -311,6 +311,13 @@ def test_a_nested_namespace_plants_nothing(user, path, act):
         assert (contents(user, [path]) == {path: BOX}) == planted
 
 
+def test_a_large_tree_keeps_what_the_host_wrote_just_before_the_run(user):
+    user.sh("mkdir -p a b/c/d/e && cd a && seq 5000 | xargs touch").ok()
+    for _ in range(10):
+        user.sh(": >b/c/d/e/.envrc; exec hako touch file").ok()
+        assert user.path("b/c/d/e/.envrc").exists()
+
+
 def test_a_large_tree_keeps_the_hosts_files_and_loses_the_boxs(user):
     user.sh("mkdir a && cd a && seq 5000 | xargs touch").ok()
     paths = ["b/c/d/e/.envrc", "b/c/d/e/.vscode/tasks.json"]

@@ -267,3 +267,11 @@ def test_masks_leave_nothing_in_the_project(user):
     box.kill()
     user.box("true").ok()
     assert tree(user) == before and user.path(".env").read_text() == DOTENV
+
+
+def test_an_absolute_pattern_also_covers_a_system_file(world, user):
+    world.write("/etc/decoy.conf", SECRET)
+    assert user.box("cat /etc/decoy.conf").ok() == SECRET
+    assert user.box("cat /etc/decoy.conf", "--mask", "/etc/decoy.*").ok() == ""
+    denied = user.box("cat /etc/decoy.conf", "--deny-path", "/etc/decoy.conf")
+    assert denied.status != 0 and SECRET not in denied.out
