@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "box/plan_parts.h"
+#include "box/sockets.h"
 #include "format/glob.h"
 
 #define RUNTIME_INSIDE "/run/hako/runtime"
@@ -39,7 +40,7 @@ static const char *path_in_variable(const char *name) {
     return path_resolve(path_clean(text_format("%.*s", (int)strcspn(path, ",;"), path)), NULL);
 }
 
-static const char *way_out_at(const char *real) {
+const char *socket_way_out(const char *real) {
     for (size_t i = 0; i < COUNT(ways_out); i++) {
         Texts patterns = text_split(ways_out[i].patterns, ' ');
         Glob glob;
@@ -53,7 +54,7 @@ static const char *way_out_at(const char *real) {
 }
 
 static void warn_of(Plan *plan, const char *real, const char *origin) {
-    const char *name = is_socket(real) ? way_out_at(real) : NULL;
+    const char *name = is_socket(real) ? socket_way_out(real) : NULL;
     if (name)
         texts_add_once(&plan->warnings,
                        text_format("%s shares the socket of %s (%s), which amounts to the host: "
@@ -61,8 +62,7 @@ static void warn_of(Plan *plan, const char *real, const char *origin) {
                                    origin, name, real));
 }
 
-/* Where such sockets usually are; a shared folder is not searched. */
-static Texts usual_places(void) {
+Texts socket_usual_places(void) {
     const char *runtime = text_format("/run/user/%u", geteuid());
     Texts folders = TEXTS("/run", "/run/dbus", "/run/podman", "/run/containerd", "/tmp/.X11-unix",
                           runtime, path_join(runtime, "podman"), path_join(runtime, "systemd"),
@@ -87,7 +87,7 @@ static void warn_of_grants(Plan *plan) {
             text_is(mount->source, plan->request->place.workspace))
             continue;
         warn_of(plan, mount->source, mount->why);
-        places = places.count ? places : usual_places();
+        places = places.count ? places : socket_usual_places();
         EACH (place, places)
             if (path_below(*place, mount->source))
                 warn_of(plan, *place, mount->why);
