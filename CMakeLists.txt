@@ -71,7 +71,8 @@ hako_layer(workspace hako_box)
 hako_layer(gateway hako_box PkgConfig::WEB)
 hako_layer(agent hako_workspace)
 hako_layer(run hako_agent)
-hako_layer(cli hako_run)
+hako_layer(check hako_run)
+hako_layer(cli hako_check)
 
 # The build folder has the layout of an installation, since hako finds its parts by relative path.
 function(hako_program name source library folder)

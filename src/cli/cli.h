@@ -11,6 +11,7 @@ MUST_USE Subcommand cli_run, cli_run_short, cli_ps, cli_exec, cli_stop, cli_log,
     cli_init, cli_trust, cli_help, cli_version;
 MUST_USE Subcommand cli_diff, cli_apply, cli_discard;
 MUST_USE Subcommand cli_undo, cli_gc;
+MUST_USE Subcommand cli_check;
 
 typedef struct {
     const char *name;
