@@ -1,5 +1,7 @@
 /* The whole plan, in words or as JSON. */
 #include "box/landlock.h"
+#include "check/grants.h"
+#include "check/warnings.h"
 #include "cli/cli.h"
 #include "cli/explain.h"
 #include "policy/ceiling.h"
@@ -145,6 +147,25 @@ static void print_list(const char *title, Texts lines) {
         cli_print("  %s", *line);
 }
 
+static void print_grants(const Plan *plan) {
+    Grants grants = grants_find(plan);
+    if (grants.count)
+        heading("Granted");
+    EACH (grant, grants)
+        cli_print("  %s", grant->text);
+}
+
+static void print_warnings(const Plan *plan) {
+    Warnings warnings = warnings_find(plan);
+    Texts lines = {0};
+    EACH (line, plan->warnings)
+        PUSH(&lines, *line);
+    EACH (warning, warnings)
+        if (!warning->in_every_run)
+            PUSH(&lines, text_format("%s; %s", warning->text, warning->mend));
+    print_list("Warnings", lines);
+}
+
 static void print_words(const Plan *plan) {
     const Request *request = plan->request;
     cli_print("Command    %s", text_shell_words(request->command));
@@ -157,6 +178,7 @@ static void print_words(const Plan *plan) {
     print_approval(plan);
     print_variables(plan);
     print_wall(plan);
+    print_grants(plan);
     if (request->trust < TRUST_GIVEN) {
         heading(text_format("Left out, because " PROJECT_POLICY
                             " is not trusted%s (see hako trust)",
@@ -165,7 +187,25 @@ static void print_words(const Plan *plan) {
     }
     print_list("Profile", request->notices);
     print_list("Notes", plan->notes);
-    print_list("Warnings", plan->warnings);
+    print_warnings(plan);
+}
+
+static json_t *grants_json(const Plan *plan) {
+    Grants grants = grants_find(plan);
+    json_t *list = json_array();
+    EACH (grant, grants)
+        json_array_append_new(
+            list, json_pack("{ss so}", "name", grant->id, "text", json_text(grant->text)));
+    return list;
+}
+
+static json_t *conflicts_json(const Plan *plan) {
+    Warnings warnings = warnings_find(plan);
+    json_t *list = json_array();
+    EACH (warning, warnings)
+        json_array_append_new(list, json_pack("{ss so ss}", "name", warning->id, "text",
+                                              json_text(warning->text), "mend", warning->mend));
+    return list;
 }
 
 static json_t *plan_json(const Plan *plan) {
@@ -185,15 +225,15 @@ static json_t *plan_json(const Plan *plan) {
                                 json_pack("{sI ss}", "value",
                                           (json_int_t)policy_number(&request->policy, limit_ids[i]),
                                           "method", limits_method(&request->policy, limit_ids[i])));
-    return json_pack("{so so so so ss so so so so so s{si sb sb} so so}", "command",
-                     json_texts(request->command), "workspace", json_text(request->place.workspace),
-                     "profile", json_text(request->profile), "policy_files",
-                     json_texts(request->files), "trust", trust_word(request), "policy",
-                     policy_json(&request->policy, true), "left_out",
-                     policy_json(&request->untrusted, false), "files", mounts, "environment",
-                     variables, "limits", limits, "wall", "landlock_abi", plan->landlock_abi,
-                     "nested", plan->nested, "own_network", plan->own_network, "notes",
-                     json_texts(plan->notes), "warnings", json_texts(plan->warnings));
+    return json_pack(
+        "{so so so so ss so so so so so s{si sb sb} so so so so}", "command",
+        json_texts(request->command), "workspace", json_text(request->place.workspace), "profile",
+        json_text(request->profile), "policy_files", json_texts(request->files), "trust",
+        trust_word(request), "policy", policy_json(&request->policy, true), "left_out",
+        policy_json(&request->untrusted, false), "files", mounts, "environment", variables,
+        "limits", limits, "wall", "landlock_abi", plan->landlock_abi, "nested", plan->nested,
+        "own_network", plan->own_network, "notes", json_texts(plan->notes), "warnings",
+        json_texts(plan->warnings), "grants", grants_json(plan), "conflicts", conflicts_json(plan));
 }
 
 void explain_plan(const Plan *plan, bool json) {
