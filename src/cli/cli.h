@@ -9,7 +9,7 @@ typedef bool Subcommand(Texts words, int *status);
 MUST_USE Subcommand cli_run, cli_run_short, cli_ps, cli_exec, cli_stop, cli_log, cli_watch,
     cli_allow, cli_revoke, cli_approve, cli_reject, cli_login, cli_profile, cli_explain, cli_doctor,
     cli_init, cli_trust, cli_help, cli_version;
-MUST_USE Subcommand cli_diff, cli_apply, cli_discard;
+MUST_USE Subcommand cli_diff, cli_apply, cli_discard, cli_import;
 MUST_USE Subcommand cli_undo, cli_gc;
 MUST_USE Subcommand cli_check;
 

@@ -5,7 +5,7 @@
 #include "run/run.h"
 
 const Command commands[] = {
-    {"run", cli_run, "[OPTION...] [--] [COMMAND [ARG...]]",
+    {"run", cli_run, "[OPTION...] [--dry-run] [--] [COMMAND [ARG...]]",
      "run a command in a box; your shell if none is given"},
     {"explain", cli_explain, "[OPTION...] [--path P | --url U] [--json] [-- COMMAND]",
      "show the box that a run would get, or whether a path or URL would be allowed"},
@@ -24,7 +24,8 @@ const Command commands[] = {
     {"discard", cli_discard, "[RUN] [--yes] [-- PATH...]", "drop held changes"},
     {"help", cli_help, "[SUBCOMMAND]", "show this help"},
     {"version", cli_version, "", "show hako's version"},
-    {.name = "import"},
+    {"import", cli_import, "FILE",
+     "print the settings of sandbox-runtime, Claude Code, Codex or ai-jail as a policy"},
     {"check", cli_check, "[OPTION... | --with 'WRAPPER...' | --here] [--json]",
      "show which holes are open in a box, in another sandbox, or in this place"},
     {"login", cli_login, "[OPTION...] AGENT",

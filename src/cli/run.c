@@ -1,6 +1,7 @@
 /* hako run */
 #include "run/run.h"
 #include "cli/cli.h"
+#include "cli/explain.h"
 
 static bool check_trust(const Request *request) {
     Texts withheld = {0};
@@ -27,21 +28,29 @@ static bool check_trust(const Request *request) {
 }
 
 static Request asked;
+static const char *dry_run;
+static const Option options[] = {{"--dry-run", NULL, &dry_run}, {0}};
 
 static bool start(Texts words, int *status) {
+    if (dry_run) {
+        static Run run;
+        TRY(run_plan(&asked, &run));
+        explain_plan(&run.plan, false);
+        return true;
+    }
     bool agent = asked.policy.of[AGENT_DESCRIPTION].count;
     if (agent && asked.place.workspace && init_offer(&asked.place))
-        TRY(cli_request(words, NULL, &asked));
+        TRY(cli_request(words, options, &asked));
     return check_trust(&asked) && run_command(&asked, status);
 }
 
 bool cli_run(Texts words, int *status) {
-    return cli_request(words, NULL, &asked) && start(words, status);
+    return cli_request(words, options, &asked) && start(words, status);
 }
 
 /* Without `run` or `--`, a reserved word after the options is a slip, and not a program's name. */
 bool cli_run_short(Texts words, int *status) {
-    TRY(cli_request(words, NULL, &asked));
+    TRY(cli_request(words, options, &asked));
     const char *name = asked.command.at[0];
     size_t before = asked.words_before;
     for (const Command *command = commands; command->name; command++)

@@ -34,6 +34,13 @@ static bool read_flag(Line *line, SettingId id, const Flag *flag, Anchors anchor
         text = bytes_text(name);
         second = bytes_text(value);
     }
+    if (text_among(flag->name, "--map --rw-map") && take_until(&value, ':', &name)) {
+        text = bytes_text(name);
+        second = bytes_text(value);
+    }
+    if (text_is(flag->name, "--lockdown"))
+        TRY(value_add(layer, NETWORK_MODE, "off", NULL, flag->name, anchors) &&
+            value_add(layer, FILES_HOME, "fresh", NULL, flag->name, anchors));
     /* Otherwise `--network off` would open the network and run a command called "off". */
     const char *after = line->attached ? line->attached : line->words.at[line->next];
     if (id == NETWORK_MODE && flag->value && after && text_among(after, settings[id].choices))
@@ -78,6 +85,10 @@ bool flags_parse(Texts words, const Option *options, Anchors anchors, Policy *la
         if (line.attached)
             return fail("%s takes no value", line.name);
     }
+    if (layer && layer->of[FILES_WRITE].count &&
+        text_is(policy_origin(layer, FILES_MODE), "--lockdown"))
+        return fail("--lockdown lets nothing be written: leave out %s, or use --read-only",
+                    layer->of[FILES_WRITE].at[0].origin);
     *used = line.next;
     return true;
 }

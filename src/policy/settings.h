@@ -157,7 +157,7 @@ typedef struct {
     Effect effect;
     const char *choices;       /* space-separated; the first is the default */
     const char *by_strictness; /* the same, the strictest first, for the ceiling */
-    Flag flags[4];
+    Flag flags[5];             /* ends with a zeroed one */
     const char *help;
 } Setting;
 

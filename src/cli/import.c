@@ -1,0 +1,136 @@
+/* hako import: recognises another sandbox's settings, and prints them as a policy. */
+#include "cli/import.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "policy/file.h"
+
+typedef struct {
+    const char *name;
+    bool json;
+    const char *file_names; /* endings */
+    const char *keys;       /* that only this format has at its top */
+    ImportReader *read;
+} Format;
+
+static const Format formats[] = {
+    {"Claude Code", true, "/settings.json /settings.local.json", "sandbox permissions",
+     import_claude},
+    {"sandbox-runtime", true, "srt-settings.json", "network filesystem", import_srt},
+    {"Codex", false, "/config.toml",
+     "sandbox_mode sandbox_workspace_write approval_policy default_permissions "
+     "shell_environment_policy",
+     import_codex},
+    {"ai-jail", false, ".ai-jail",
+     "command rw_maps ro_maps mask deny_paths lockdown allow_hosts hide_dotdirs no_gpu no_docker",
+     import_ai_jail},
+};
+
+/* The content decides, and the name only if the content does not. */
+static const Format *recognise(json_t *document, bool json, const char *file) {
+    const Format *by_name = NULL;
+    for (const Format *format = formats; format < formats + COUNT(formats); format++) {
+        if (format->json != json)
+            continue;
+        Texts keys = text_split(format->keys, ' '), endings = text_split(format->file_names, ' ');
+        EACH (key, keys)
+            if (json_object_get(document, *key))
+                return format;
+        EACH (ending, endings)
+            if (text_ends_with(file, *ending))
+                by_name = format;
+    }
+    return json_is_object(document) ? by_name : NULL;
+}
+
+static json_t *read_document(const char *file, bool *json) {
+    Bytes content;
+    TRY(file_read(AT_FDCWD, file, TOML_SIZE_MAX, &content));
+    ignore(take_prefix(&content, "\xef\xbb\xbf"));
+    const char *text = bytes_text(content);
+    /* A NUL would cut a path short, and so widen it. */
+    if (strlen(text) != content.size || strstr(text, "\\u0000") || strstr(text, "\\U00000000")) {
+        error_set("%s holds a NUL character; save it as UTF-8 text", file);
+        return NULL;
+    }
+    char first = text[strspn(text, " \t\r\n")];
+    *json = first == '{' || first == '/' || text_ends_with(file, ".json");
+    /* The reader goes by the name, so a file that is named otherwise gets another. */
+    bool named = text_ends_with(file, ".toml") != *json;
+    return document_parse(
+        content, named ? file : text_format("%s, read as %s", file, *json ? "JSON" : ".toml"));
+}
+
+static const char *item_text(SettingId id, const Item *item) {
+    if (item->second)
+        return text_format("{ from = %s, to = %s }", toml_quote(item->text),
+                           toml_quote(item->second));
+    return settings[id].type == TYPE_SWITCH ? item->text : toml_quote(item->text);
+}
+
+static const char *policy_written(const Policy *policy, const char *title) {
+    AUTO_BUFFER Buffer out = {0};
+    const char *open_table = NULL;
+    buffer_format(&out, "# %s\n", text_printable(title));
+    Texts tables = TEXTS("files.", "env.", "network.", "commands.", "approval.", "box.");
+    EACH (table, tables)
+        for (SettingId id = 0; id < SETTING_COUNT; id++) {
+            const char *key = policy->of[id].count ? text_after(settings[id].key, *table) : NULL;
+            bool list = settings[id].list;
+            if (!key)
+                continue;
+            if (open_table != *table)
+                buffer_format(&out, "\n[%.*s]\n", (int)strlen(*table) - 1, *table);
+            open_table = *table;
+            buffer_format(&out, "%s = %s", key, list ? "[\n" : "");
+            EACH (item, policy->of[id])
+                buffer_format(&out, list ? "    %s,  # %s\n" : "%s  # %s\n", item_text(id, item),
+                              text_printable(item->origin));
+            buffer_format(&out, "%s", list ? "]\n" : "");
+        }
+    return buffer_text(&out);
+}
+
+bool cli_import(Texts words, int *status) {
+    Import *import = NEW(Import);
+    Place *place = &import->place;
+    Texts operands = {0};
+    TRY(cli_place(words, NULL, NULL, &operands) && place_find_user(place));
+    if (operands.count != 1)
+        return fail("name one file: hako import FILE");
+    if (!place_find_workspace(place, NEW(Policy)) || !place->workspace)
+        place->workspace = place->folder;
+    const char *file = operands.at[0], *absolute = path_clean(path_join(place->folder, file)),
+               *folder = path_resolve(path_parent(absolute), NULL);
+    import->file = folder ? path_join(folder, path_name(absolute)) : absolute;
+
+    bool json = false;
+    AUTO_JSON json_t *document = read_document(file, &json);
+    TRY(document);
+    const Format *format = recognise(document, json, import->file);
+    if (!format)
+        return fail("%s holds no settings of sandbox-runtime, Claude Code, Codex or ai-jail", file);
+    AUTO_JSON json_t *taken = json_array();
+    import->taken = taken;
+    PUSH(&import->tables, (Field){document, ""});
+    format->read(import, import->tables.at[0]);
+    import_settle(import);
+    import_leave_rest(import);
+    if (import->refusal)
+        return fail("%s: %s", file, import->refusal);
+
+    const char *text = policy_written(
+        &import->policy, text_format("Imported from %s (%s).", path_name(file), format->name));
+    TRY(policy_parse(bytes_of(text), "the imported policy",
+                     (Anchors){place->home, place->workspace}, NEW(Policy), NULL));
+    fputs(text, stdout);
+    fflush(stdout);
+    if (import->notes.count)
+        notice("not carried over as written:");
+    EACH (note, import->notes)
+        notice_more("%s", *note);
+    *status = 0;
+    return true;
+}

@@ -1,0 +1,62 @@
+/* What the readers of other sandboxes' settings share. A reader takes the keys that it knows out of
+ * the document, and whatever stays behind is reported. An opening that hako cannot express is left
+ * out; a restriction that it cannot express is widened, or refuses the whole file. */
+#pragma once
+
+#include "format/document.h"
+#include "policy/place.h"
+
+typedef struct {
+    json_t *value;   /* NULL if the key is absent */
+    const char *key; /* in full, for messages */
+} Field;
+typedef LIST(Field) Fields;
+
+typedef struct {
+    Place place;      /* its workspace is never NULL */
+    const char *file; /* absolute */
+    json_t *taken;    /* keeps the values alive */
+    Fields tables;    /* those that were opened */
+    Policy policy;    /* as it will be written; an item's origin is the source's key */
+    bool writable;    /* the source lets the workspace be written */
+    Texts reopened;   /* absolute paths that the source exempts from its denies */
+    Texts notes;
+    const char *refusal; /* the first reason to print no policy */
+} Import;
+
+typedef void ImportReader(Import *import, Field root);
+ImportReader import_srt, import_claude, import_codex, import_ai_jail;
+/* The keys that Claude Code's sandbox shares with sandbox-runtime. Relative paths start at `base`,
+ * or with "" at the workspace. */
+void import_srt_keys(Import *import, Field table, const char *base);
+
+/* import_fields.c. A value of the wrong type is a refusal, and reads as absent. */
+
+/* Of any type. */
+Field import_take(Import *import, Field table, const char *key);
+Field import_table(Import *import, Field table, const char *key);
+/* JSON_TRUE stands for both booleans. */
+Field import_typed(Import *import, Field table, const char *key, json_type type);
+Fields import_list(Import *import, Field table, const char *key, json_type type);
+/* "" unless it is a string. */
+const char *import_text(Field field);
+void import_note(Import *import, Field field, const char *reason);
+void import_refuse(Import *import, Field field, const char *reason);
+/* Notes each of these space-separated keys that is there. */
+void import_leave(Import *import, Field table, const char *keys, const char *reason);
+/* Notes every key that no reader took. */
+void import_leave_rest(Import *import);
+
+/* import_rules.c */
+
+/* False if the setting takes no such value. A single value replaces the earlier one. */
+bool import_add(Import *import, SettingId id, const char *text, const char *second, Field from);
+void import_allow_host(Import *import, const char *host, Field from);
+void import_deny_host(Import *import, const char *host, Field from);
+const char *import_absolute(const Import *import, const char *path);
+/* FILES_READ or FILES_WRITE; `inside` may be NULL. */
+void import_grant(Import *import, SettingId id, const char *path, const char *inside, Field from);
+/* FILES_DENY, FILES_MASK or FILES_GUARD. A relative pattern starts at the workspace. */
+void import_restrict(Import *import, SettingId id, const char *pattern, Field from);
+/* Once everything is read: takes back the grants that a restriction covers. */
+void import_settle(Import *import);

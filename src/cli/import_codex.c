@@ -1,0 +1,184 @@
+/* The sandbox, permission and approval keys of Codex's config.toml. */
+#include <string.h>
+
+#include "cli/import.h"
+
+enum { EXTENDS_MAX = 16 };
+
+/* Codex keeps the git folder of a writable root read-only. */
+static void grant_root(Import *import, const char *root, Field from) {
+    const char *git = path_join(text_is(root, ".") ? "" : root, ".git"),
+               *absolute = import_absolute(import, git);
+    import_grant(import, FILES_WRITE, root, NULL, from);
+    if (absolute && file_exists(absolute))
+        import_grant(import, FILES_READ, git, NULL, from);
+    if (text_is(root, ".") && import->place.git_dir && absolute && !folder_exists(absolute))
+        import_grant(import, FILES_READ, import->place.repository, NULL, from);
+}
+
+static void read_domains(Import *import, Field domains) {
+    Texts names = document_keys(domains.value);
+    EACH (name, names) {
+        Field rule = import_typed(import, domains, *name, JSON_STRING);
+        const char *domain = text_after(*name, "**.");
+        Texts hosts = domain ? TEXTS(domain, *name + 1) : TEXTS(*name);
+        EACH (host, hosts)
+            if (text_is(import_text(rule), "allow"))
+                import_allow_host(import, *host, rule);
+            else
+                import_deny_host(import, *host, rule);
+    }
+}
+
+/* `rules` is a profile's network table, or absent. */
+static void open_network(Import *import, Field root, Field rules, Field from) {
+    Field proxy = import_take(import, import_table(import, root, "features"), "network_proxy");
+    bool filtered = proxy.value && !json_is_false(proxy.value);
+    Fields tables = {0};
+    PUSH(&tables, rules);
+    if (json_is_object(proxy.value)) {
+        PUSH(&tables, proxy);
+        PUSH(&import->tables, proxy);
+    }
+    EACH (table, tables) {
+        Field mode = import_typed(import, *table, "mode", JSON_STRING);
+        if (mode.value && !text_is(import_text(mode), "full")) {
+            import_note(import, mode, "no host is allowed; limit methods with [[http]] tables");
+            return;
+        }
+    }
+    EACH (table, tables) {
+        Field domains = import_table(import, *table, "domains");
+        filtered |= domains.value != NULL;
+        read_domains(import, domains);
+    }
+    if (!filtered)
+        import_allow_host(import, "*", from);
+}
+
+static void read_mode(Import *import, Field root, Field mode) {
+    const char *name = import_text(mode);
+    Field none = {NULL, ""};
+    if (text_is(name, "workspace-write")) {
+        Field table = import_table(import, root, "sandbox_workspace_write"),
+              network = import_typed(import, table, "network_access", JSON_TRUE);
+        Fields roots = import_list(import, table, "writable_roots", JSON_STRING);
+        grant_root(import, ".", mode);
+        EACH (path, roots)
+            grant_root(import, import_text(*path), *path);
+        if (json_is_true(network.value))
+            open_network(import, root, none, network);
+        import_leave(import, table, "exclude_slash_tmp exclude_tmpdir_env_var",
+                     "the box has its own temporary folders");
+    } else if (text_is(name, "danger-full-access")) {
+        import->writable = true;
+        open_network(import, root, none, mode);
+        import_note(import, mode, "only the workspace and public addresses are opened");
+    } else if (!text_is(name, "read-only")) {
+        import_refuse(import, mode, "write read-only, workspace-write or danger-full-access");
+    }
+}
+
+static void read_access(Import *import, const char *path, Field rule) {
+    const char *access = import_text(rule), *absolute = import_absolute(import, path);
+    if (text_among(access, "deny none")) {
+        import_restrict(import, FILES_DENY, path, rule);
+        return;
+    }
+    if (absolute) /* the narrower rule wins */
+        PUSH(&import->reopened, absolute);
+    if (text_is(access, "write"))
+        grant_root(import, path, rule);
+    else if (!text_is(access, "read"))
+        import_refuse(import, rule, "write read, write or deny");
+    else if (text_is(absolute, import->place.workspace))
+        import->writable = false;
+    else if (absolute && file_exists(absolute))
+        import_grant(import, FILES_READ, path, NULL, rule);
+    else
+        import_restrict(import, FILES_GUARD, path, rule);
+}
+
+static void read_filesystem(Import *import, Field table) {
+    import_leave(import, table, "glob_scan_max_depth", "patterns apply at any depth");
+    Texts keys = document_keys(table.value);
+    EACH (key, keys) {
+        Field rule = import_take(import, table, *key);
+        bool workspace = text_among(*key, ":workspace_roots :project_roots :cwd");
+        Texts below = document_keys(rule.value);
+        if (**key == ':' && !workspace) {
+            import_note(import, rule, "the box has the system's folders and its own /tmp");
+            continue;
+        }
+        if (!json_is_object(rule.value))
+            read_access(import, workspace ? "." : *key, rule);
+        EACH (name, below) {
+            Field inner = import_typed(import, rule, *name, JSON_STRING);
+            read_access(import, path_join(workspace ? "" : *key, *name), inner);
+        }
+    }
+}
+
+/* Lays the profile over those that it extends, and gives the built-in one at the bottom. */
+static const char *flatten(Import *import, Field profiles, const char *name, Field into,
+                           int depth) {
+    if (text_among(name, ":read-only :workspace :danger-full-access"))
+        return name;
+    json_t *profile = json_object_get(profiles.value, name);
+    if (!json_is_object(profile) || depth > EXTENDS_MAX) {
+        import_refuse(import, into, "this file lacks the profile, or one that it extends");
+        return "";
+    }
+    const char *parent = document_text(profile, "extends"),
+               *bottom = parent ? flatten(import, profiles, parent, into, depth + 1) : "";
+    json_object_update_recursive(into.value, profile);
+    return bottom;
+}
+
+static void read_permissions(Import *import, Field root, Field chosen) {
+    Field profiles = import_table(import, root, "permissions"),
+          profile = {json_object(), text_format("permissions.%s", import_text(chosen))};
+    json_array_append_new(import->taken, profile.value);
+    PUSH(&import->tables, profile);
+    const char *bottom = flatten(import, profiles, import_text(chosen), profile, 0);
+    import_take(import, profiles, import_text(chosen));
+    import_take(import, profile, "extends");
+    if (text_among(bottom, ":workspace :danger-full-access"))
+        grant_root(import, ".", chosen);
+    read_filesystem(import, import_table(import, profile, "filesystem"));
+    Field network = import_table(import, profile, "network"),
+          enabled = import_typed(import, network, "enabled", JSON_TRUE);
+    if (enabled.value ? json_is_true(enabled.value) : text_is(bottom, ":danger-full-access"))
+        open_network(import, root, network, enabled.value ? enabled : chosen);
+}
+
+void import_codex(Import *import, Field root) {
+    Field selected = import_typed(import, root, "profile", JSON_STRING);
+    if (selected.value) {
+        Field profile = import_typed(import, import_table(import, root, "profiles"),
+                                     import_text(selected), JSON_OBJECT);
+        if (profile.value)
+            json_object_update_recursive(root.value, profile.value);
+        else
+            import_refuse(import, selected, "this file lacks that profile");
+    }
+    Field mode = import_typed(import, root, "sandbox_mode", JSON_STRING),
+          chosen = import_typed(import, root, "default_permissions", JSON_STRING),
+          approval = import_take(import, root, "approval_policy");
+    if (mode.value)
+        read_mode(import, root, mode);
+    else if (chosen.value)
+        read_permissions(import, root, chosen);
+    if (mode.value && chosen.value)
+        import_note(import, chosen, "sandbox_mode overrides it");
+    import_leave(import, root, "sandbox_workspace_write permissions", "it is not in force");
+
+    if (text_among(import_text(approval), "on-request on-failure"))
+        import_add(import, APPROVAL_MODE, "ask", NULL, approval);
+    else if (approval.value)
+        import_add(import, APPROVAL_MODE, "never", NULL, approval);
+    if (approval.value && !text_among(import_text(approval), "on-request on-failure never"))
+        import_note(import, approval, "only Codex can ask these questions; hako asks none");
+    import_leave(import, root, "shell_environment_policy",
+                 "few variables pass, and values are never copied; see env.pass and env.set");
+}

@@ -1,0 +1,101 @@
+/* sandbox-runtime's .srt-settings.json: it reads everything but its denies, and writes and reaches
+ * only what it lists. */
+#include <string.h>
+
+#include "cli/import.h"
+
+static const char *path_from(const char *base, Field field) {
+    const char *path = import_text(field);
+    return !path[0] || strchr("~$", path[0]) ? path : path_join(base, path);
+}
+
+static bool is_writable(const Import *import, const char *path) {
+    EACH (grant, import->policy.of[FILES_WRITE])
+        if (path_below(path, import_absolute(import, grant->text)))
+            return true;
+    return false;
+}
+
+static void restrict_path(Import *import, SettingId id, const char *base, Field path) {
+    import_restrict(import, id, path_from(base, path), path);
+    if (base[0])
+        import_restrict(import, id, import_text(path), path);
+}
+
+static void read_files(Import *import, Field files, const char *base) {
+    Fields writes = import_list(import, files, "allowWrite", JSON_STRING),
+           reads = import_list(import, files, "allowRead", JSON_STRING),
+           hidden = import_list(import, files, "denyRead", JSON_STRING),
+           frozen = import_list(import, files, "denyWrite", JSON_STRING);
+    EACH (path, writes)
+        import_grant(import, FILES_WRITE, path_from(base, *path), NULL, *path);
+    EACH (path, reads) {
+        const char *absolute = import_absolute(import, path_from(base, *path));
+        if (absolute)
+            PUSH(&import->reopened, absolute);
+        /* A read grant would freeze what is writable. */
+        if (!absolute ||
+            !(path_below(absolute, import->place.workspace) || is_writable(import, absolute)))
+            import_grant(import, FILES_READ, path_from(base, *path), NULL, *path);
+        else if (!text_is(absolute, import->place.workspace))
+            import_note(import, *path, "it is shared already, and a deny has no exceptions");
+    }
+    EACH (path, hidden)
+        restrict_path(import, FILES_DENY, base, *path);
+    EACH (path, frozen)
+        restrict_path(import, FILES_GUARD, base, *path);
+}
+
+static void read_network(Import *import, Field network) {
+    Fields allowed = import_list(import, network, "allowedDomains", JSON_STRING),
+           denied = import_list(import, network, "deniedDomains", JSON_STRING);
+    import_leave(import, network, "allowUnixSockets allowAllUnixSockets",
+                 "a socket can amount to the host; share single ones with box.sockets");
+    import_leave(import, network, "allowLocalBinding allowLocalPorts",
+                 "the box has its own localhost; see network.publish and network.host_ports");
+    import_leave(import, network, "allowMachLookup", "it is for macOS");
+    import_leave(import, network, "tlsTerminate", "hako inspects the hosts whose rules need it");
+    Texts proxies = TEXTS("httpProxyPort", "socksProxyPort", "mitmProxy", "parentProxy");
+    bool filtered = false;
+    EACH (key, proxies) {
+        Field proxy = import_take(import, network, *key);
+        if (proxy.value)
+            import_note(import, proxy, "this proxy's rules are unknown, so no host is allowed");
+        filtered |= proxy.value != NULL;
+    }
+    EACH (host, allowed)
+        if (!filtered)
+            import_allow_host(import, import_text(*host), *host);
+    EACH (host, denied)
+        import_deny_host(import, import_text(*host), *host);
+}
+
+static void read_credentials(Import *import, Field credentials, const char *base) {
+    Fields files = import_list(import, credentials, "files", JSON_OBJECT),
+           variables = import_list(import, credentials, "envVars", JSON_OBJECT);
+    EACH (file, files) {
+        restrict_path(import, FILES_DENY, base, import_typed(import, *file, "path", JSON_STRING));
+        if (!text_is(json_member_text(file->value, "mode"), "deny"))
+            import_note(import, *file, "the file is denied; to use its key, add a [secret] table");
+    }
+    EACH (variable, variables)
+        import_note(import, *variable,
+                    text_is(json_member_text(variable->value, "mode"), "deny")
+                        ? "no key's variable passes unless it is named"
+                        : "the variable stays outside; to use it: --secret NAME@HOST");
+}
+
+void import_srt_keys(Import *import, Field table, const char *base) {
+    read_files(import, import_table(import, table, "filesystem"), base);
+    read_network(import, import_table(import, table, "network"));
+    read_credentials(import, import_table(import, table, "credentials"), base);
+    import_leave(import, table, "enableWeakerNetworkIsolation allowAppleEvents", "it is for macOS");
+    import_leave(import, table, "enableWeakerNestedSandbox", "hako never builds a weaker box");
+    import_leave(import, table, "ignoreViolations", "it only changes what is reported");
+}
+
+void import_srt(Import *import, Field root) {
+    import_srt_keys(import, root, "");
+    if (!import->policy.of[NETWORK_ALLOW].count && !policy_item(&import->policy, NETWORK_MODE))
+        import_add(import, NETWORK_MODE, "off", NULL, (Field){NULL, "no host is allowed"});
+}
