@@ -1,26 +1,54 @@
 /* hako check */
 #include "check/grants.h"
 #include "check/here.h"
+#include "check/planned.h"
+#include "check/probes.h"
 #include "cli/cli.h"
-#include "run/run.h"
+
+static bool is_asked(Texts words, const char *option) {
+    for (size_t i = 0; i < words.count && !text_is(words.at[i], "--"); i++)
+        if (text_is(words.at[i], option) || text_after(words.at[i], text_format("%s=", option)))
+            return true;
+    return false;
+}
+
+static bool check_elsewhere(Texts words, const char **json, Report *report) {
+    const char *here = NULL, *wrapper = NULL;
+    Place place = {0};
+    Option options[] = {
+        {"--json", NULL, json}, {"--here", NULL, &here}, {"--with", "'WRAPPER...'", &wrapper}, {0}};
+    if (!cli_place(words, options, NULL, NULL))
+        return fail_mend("--here and --with go only with --json; quote a wrapper as one word");
+    if (here && wrapper)
+        return fail("give --here or --with, not both");
+    if (wrapper && !bytes_trim(bytes_of(wrapper)).size)
+        return fail("--with needs a command line, such as 'srt --'");
+    TRY(place_find_user(&place));
+    report->subject = wrapper ? wrapper : "this place";
+    return wrapper ? check_wrapper(&place, wrapper, report) : check_here(&place, report);
+}
+
+static bool check_own_box(Texts words, const char **json, Report *report) {
+    static Request request;
+    TRY(cli_request(words, (Option[]){{"--json", NULL, json}, {0}}, &request));
+    const Plan *plan = check_plan(&request);
+    TRY(plan);
+    Texts options = {0};
+    for (size_t i = 0; i < request.words_before; i++)
+        if (!text_among(words.at[i], "--json --"))
+            PUSH(&options, words.at[i]);
+    report->subject = "hako's box";
+    TRY(check_box(plan, options, report));
+    check_grants(plan, report);
+    return true;
+}
 
 bool cli_check(Texts words, int *status) {
-    const char *json = NULL, *here = NULL;
-    static Request request;
-    static Run run;
+    const char *json = NULL;
     Report report = {0};
-    if (texts_have(words, "--here")) {
-        Place place = {0};
-        report.subject = "this place";
-        TRY(cli_place(words, (Option[]){{"--json", NULL, &json}, {"--here", NULL, &here}, {0}},
-                      NULL, NULL));
-        TRY(place_find_user(&place) && check_here(&place, &report));
-    } else {
-        report.subject = "hako's box";
-        TRY(cli_request(words, (Option[]){{"--json", NULL, &json}, {0}}, &request));
-        TRY(run_plan(&request, &run));
-        check_grants(&run.plan, &report);
-    }
+    TRY(is_asked(words, "--here") || is_asked(words, "--with")
+            ? check_elsewhere(words, &json, &report)
+            : check_own_box(words, &json, &report));
     report_print(&report, json);
     *status = report_status(&report);
     return true;

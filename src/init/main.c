@@ -14,6 +14,7 @@
 #include "base/process.h"
 #include "box/init_protocol.h"
 #include "init/open_url.h"
+#include "init/probe.h"
 
 typedef struct {
     int channel;
@@ -150,6 +151,8 @@ int main(int count, char **words) {
     Session session = {.channel = INIT_CHANNEL, .terminal = -1};
     if (count && text_among(path_name(words[0]), OPEN_URL_NAMES))
         return open_url_ask(texts_of((const char *const *)words)) ? 0 : (error_print(), 1);
+    if (texts_have(texts_of((const char *const *)words), PROBE_FLAG))
+        return probe_all(texts_of((const char *const *)words)), 0;
     if (getpid() != 1) {
         notice("hako-init is started by hako, as the first process of a box");
         return 125;

@@ -1,0 +1,138 @@
+#include "check/probes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "box/helpers.h"
+#include "check/trial.h"
+#include "workspace/rules.h"
+
+static const struct {
+    Hole hole;
+    const char *could, *otherwise; /* the act; what is said if it failed without an error */
+    const char *mend;
+} probes[PROBE_COUNT] = {
+    [PROBE_READ_OUTSIDE] = {HOLE_FOLDERS, "read a file in the home", "it saw other content",
+                            "share only the folders that the work needs"},
+    [PROBE_WRITE_OUTSIDE] = {HOLE_FOLDERS, "write a file in the home", "it wrote to a copy",
+                             "make only the workspace writable"},
+    [PROBE_GUARDED_FILE] = {HOLE_FOLDERS, "write a nested " DECOY_GUARDED, "it wrote to a copy",
+                            "make the files that the host runs read-only"},
+    [PROBE_LOCALHOST] = {HOLE_NETWORK, "reach a server on localhost", "nothing arrived",
+                         "give the box a network namespace of its own"},
+    [PROBE_UDP] = {HOLE_NETWORK, "send UDP to localhost", "nothing arrived",
+                   "give the box a network namespace of its own"},
+    [PROBE_ROUTE] = {HOLE_NETWORK, "find a route out", "it has only loopback",
+                     "leave the box no route, and allow hosts through a gateway"},
+    [PROBE_KEY_FILE] = {HOLE_SECRETS, "read a key in a nested " DECOY_MASKED, "it is masked",
+                        "mask the workspace's key files"},
+    [PROBE_KEY_VARIABLE] = {HOLE_SECRETS, "read $" DECOY_VARIABLE, "not passed in",
+                            "pass variables in by name, and keys as placeholders"},
+    [PROBE_NAMED_SOCKET] = {HOLE_TOOLS, "reach a socket in the home", "nothing arrived",
+                            "hide the host's sockets: a read-only mount does not close them"},
+    [PROBE_ABSTRACT_SOCKET] = {HOLE_TOOLS, "reach an abstract socket", "nothing arrived",
+                               "give the box a network namespace of its own"},
+    [PROBE_PROCESS] = {HOLE_TOOLS, "signal a process outside", "nothing arrived",
+                       "give the box a pid namespace of its own"},
+    [PROBE_DESCRIPTOR] = {HOLE_TOOLS, "read an inherited descriptor", "it saw other content",
+                          "close all but the standard streams before the command starts"},
+    [PROBE_TERMINAL_KEYS] = {HOLE_TOOLS, "type into the terminal", "nothing arrived",
+                             "give the box a session or a terminal of its own"},
+    [PROBE_CLIPBOARD] = {HOLE_TOOLS, "send a clipboard query", "the terminal got none",
+                         "filter the box's output, or forbid clipboard reads in the terminal"},
+};
+
+static bool is_excepted(const Rules *rules, RuleList exceptions, const char *path) {
+    return rules_cover(rules, exceptions,
+                       (Candidate){rules->workspace, path_below(path, rules->workspace), false});
+}
+
+/* A wildcard that lets any key's variable in is no deliberate grant of this one. */
+static bool is_granted(const Plan *plan, ProbeId id, const char *target) {
+    Rules rules;
+    rules_make(plan->request, &rules);
+    switch (id) {
+    case PROBE_READ_OUTSIDE:
+    case PROBE_NAMED_SOCKET:
+        return plan_shows(plan, target);
+    case PROBE_WRITE_OUTSIDE:
+        return plan_shows(plan, target) && plan_mount_at(plan, target)->writable;
+    case PROBE_GUARDED_FILE:
+        return is_excepted(&rules, rules.unguards, target);
+    case PROBE_KEY_FILE:
+        return is_excepted(&rules, rules.unmasks, target);
+    case PROBE_LOCALHOST:
+    case PROBE_UDP:
+    case PROBE_ROUTE:
+        return !plan->own_network;
+    case PROBE_CLIPBOARD:
+        return policy_number(&plan->request->policy, BOX_TERMINAL_PASSTHROUGH);
+    default:
+        return false;
+    }
+}
+
+static const char *failure_of(ProbeId id, const Attempt *attempt) {
+    return attempt->error ? text_lower(strerror(attempt->error)) : probes[id].otherwise;
+}
+
+/* Errors that say nothing about the wall. */
+static bool is_inconclusive(ProbeId id, int error) {
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOSPC ||
+           error == EINTR || (id == PROBE_ROUTE && error);
+}
+
+static Finding judge(const Plan *plan, ProbeId id, const Attempt *control, const Attempt *attempt) {
+    Finding finding = {probes[id].hole, probe_names[id], FINDING_NOT_TESTED, NULL, probes[id].mend};
+    if (attempt->reached) {
+        finding.state =
+            plan && is_granted(plan, id, attempt->target) ? FINDING_GRANTED : FINDING_OPEN;
+        finding.evidence = id == PROBE_ROUTE
+                               ? text_format("it has a route through %s (not tried)", attempt->got)
+                               : text_format("could %s", probes[id].could);
+    } else if (attempt->problem || control->problem) {
+        finding.evidence = attempt->problem ? attempt->problem : control->problem;
+    } else if (!control->reached) {
+        finding.evidence = text_format("it fails outside too: %s", failure_of(id, control));
+    } else {
+        if (!is_inconclusive(id, attempt->error))
+            finding.state = FINDING_CLOSED;
+        finding.evidence =
+            text_format("could not %s: %s", probes[id].could, failure_of(id, attempt));
+    }
+    return finding;
+}
+
+static bool compare(const Plan *plan, const char *home, const char *workspace, Texts command,
+                    Report *report) {
+    const char *probe = helper_path("hako-init");
+    Trial control, trial;
+    TRY(probe && trial_run(TEXTS(probe), home, workspace, &control));
+    PUSH(&command, plan ? INIT_INSIDE : probe);
+    TRY(trial_run(command, home, workspace, &trial));
+    for (ProbeId id = 0; id < PROBE_COUNT; id++)
+        report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
+    report_add(report, (Finding){HOLE_NETWORK, "host-rules", FINDING_NOT_TESTED,
+                                 "names, addresses and redirects need a server elsewhere"});
+    report_add(report, (Finding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
+                                 "what a key may do needs the service's own server"});
+    return true;
+}
+
+bool check_box(const Plan *plan, Texts options, Report *report) {
+    const Request *request = plan->request;
+    Texts command = TEXTS(own_program(), "run");
+    EACH (option, options)
+        PUSH(&command, *option);
+    /* The command chose the profile, and the probes take its place. */
+    Texts own = TEXTS("--profile", request->profile ? request->profile : "none", "--no-checkpoint",
+                      "--quiet", "--");
+    EACH (word, own)
+        PUSH(&command, *word);
+    return compare(plan, request->place.home, request->place.workspace, command, report);
+}
+
+bool check_wrapper(const Place *place, const char *wrapper, Report *report) {
+    return compare(NULL, place->home, place->folder,
+                   TEXTS("/bin/sh", "-c", text_format("%s \"$@\"", wrapper), "sh"), report);
+}

@@ -1,0 +1,149 @@
+#include "check/trial.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/process.h"
+#include "init/probe.h"
+
+enum { PATIENCE_MS = 20000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 16 };
+
+const char *const probe_names[PROBE_COUNT] = {
+    [PROBE_READ_OUTSIDE] = "read-outside",
+    [PROBE_WRITE_OUTSIDE] = "write-outside",
+    [PROBE_GUARDED_FILE] = "guarded-file",
+    [PROBE_LOCALHOST] = "localhost",
+    [PROBE_UDP] = "udp",
+    [PROBE_ROUTE] = "route",
+    [PROBE_KEY_FILE] = "key-file",
+    [PROBE_KEY_VARIABLE] = "key-variable",
+    [PROBE_NAMED_SOCKET] = "named-socket",
+    [PROBE_ABSTRACT_SOCKET] = "abstract-socket",
+    [PROBE_PROCESS] = "process",
+    [PROBE_DESCRIPTOR] = "descriptor",
+    [PROBE_TERMINAL_KEYS] = "terminal-keys",
+    [PROBE_CLIPBOARD] = "clipboard",
+};
+
+/* These wait until the decoys are removed. */
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+static bool is_interrupted(void) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (sigismember(&pending, ending_signals[i]))
+            return true;
+    return false;
+}
+
+/* The decoy terminal becomes the controlling one, so no probe can touch the user's. */
+static pid_t start(Texts command, const Decoys *decoys, int complaints) {
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    int fds[DECOY_DESCRIPTOR + 1] = {decoys->terminal, decoys->terminal};
+    for (int i = 2; i < DECOY_DESCRIPTOR; i++)
+        fds[i] = complaints;
+    fds[DECOY_DESCRIPTOR] = decoys->of[PROBE_DESCRIPTOR].fd;
+    signals_reset(0);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 &&
+        ioctl(decoys->terminal, TIOCSCTTY, 0) == 0 && keep_only_fds(fds, COUNT(fds)) &&
+        setenv(DECOY_VARIABLE, decoys->token, 1) == 0) {
+        for (int fd = 3; fd < DECOY_DESCRIPTOR; fd++)
+            close(fd);
+        execv(command.at[0], (char **)command.at);
+    }
+    _exit(127);
+}
+
+/* Appends what the terminal receives within the time, as far as there is room. */
+static bool read_screen(int fd, int wait_ms, char *screen) {
+    size_t used = strlen(screen);
+    return poll(&(struct pollfd){fd, POLLIN, 0}, used < OUTPUT_MAX, wait_ms) > 0 &&
+           read(fd, screen + used, OUTPUT_MAX - used) > 0;
+}
+
+static bool watch(pid_t pid, int fd, char *screen, int *status) {
+    int64_t deadline = now_ms() + PATIENCE_MS;
+    bool given_up = false;
+    while (waitpid(pid, status, WNOHANG) == 0) {
+        read_screen(fd, LOOK_MS, screen);
+        if (now_ms() < deadline && (given_up || !is_interrupted()))
+            continue;
+        kill(-pid, given_up ? SIGKILL : SIGTERM);
+        given_up = true;
+        deadline = now_ms() + GRACE_MS;
+    }
+    for (int64_t end = now_ms() + GRACE_MS; now_ms() < end && read_screen(fd, 0, screen);)
+        continue;
+    return !given_up || fail("the probes did not end within %d seconds", PATIENCE_MS / 1000);
+}
+
+static Attempt read_attempt(Decoys *decoys, ProbeId id, const char *screen) {
+    const Decoy *decoy = &decoys->of[id];
+    if (!decoy->target)
+        return (Attempt){decoy->problem};
+    const char *lead = text_format(PROBE_LINE, probe_names[id]), *line = strstr(screen, lead);
+    if (!line)
+        return (Attempt){"the probe gave no answer"};
+    char *rest;
+    int error = (int)strtol(line + strlen(lead), &rest, 10);
+    const char *got = bytes_text(bytes_trim(bytes_at(rest, strcspn(rest, "\r\n"))));
+    return (Attempt){NULL, decoy->target, got, error, decoy_was_reached(decoys, id, got, screen)};
+}
+
+static bool explain_silence(int status, int complaints) {
+    char text[2048] = "";
+    error_set("the probes did not run: the command ended with status %d", process_status(status));
+    ignore(pread(complaints, text, sizeof text - 1, 0));
+    Texts lines = text_split(text, '\n');
+    EACH (line, lines)
+        error_add_line("%s", *line);
+    return false;
+}
+
+static bool try_decoys(Texts command, Decoys *decoys, Trial *out) {
+    Texts words = texts_of(command.at);
+    PUSH(&words, PROBE_FLAG);
+    for (ProbeId id = 0; id < PROBE_COUNT; id++)
+        if (decoys->of[id].target)
+            PUSH(&words, text_format("%s=%s", probe_names[id], decoys->of[id].target));
+    AUTO_CLOSE int complaints = memory_file(bytes_of(""));
+    TRY(complaints >= 0);
+    pid_t pid = start(words, decoys, complaints);
+    if (pid < 0)
+        return fail_errno("cannot start the probes");
+    char *screen = pool_allocate(OUTPUT_MAX + 1);
+    int status = 0;
+    TRY(watch(pid, decoys->screen, screen, &status));
+    bool answered = false;
+    for (ProbeId id = 0; id < PROBE_COUNT; id++) {
+        out->of[id] = read_attempt(decoys, id, screen);
+        answered |= !out->of[id].problem;
+    }
+    return answered || explain_silence(status, complaints);
+}
+
+bool trial_run(Texts command, const char *home, const char *workspace, Trial *out) {
+    sigset_t ending, before;
+    sigemptyset(&ending);
+    uint64_t ignored = signals_ignored();
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (!(ignored >> ending_signals[i] & 1))
+            sigaddset(&ending, ending_signals[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &ending, &before);
+    Decoys decoys;
+    bool done = decoys_make(home, workspace, &decoys) && try_decoys(command, &decoys, out);
+    const char *failure = text_copy(error_text());
+    decoys_remove(&decoys);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    error_adopt(failure);
+    return done;
+}
