@@ -85,9 +85,10 @@ void check_grants(const Plan *plan, Report *report) {
     Grants grants = grants_find(plan);
     Warnings warnings = warnings_find(plan);
     EACH (grant, grants)
-        report_add(report, (Finding){grant->hole, grant->id, FINDING_GRANTED, grant->text});
+        report_add(report, (CheckFinding){grant->hole, grant->id, FINDING_GRANTED, grant->text});
     EACH (warning, warnings)
-        report_add(report, (Finding){warning->hole, warning->id, FINDING_GRANTED,
-                                     text_format("WARNING: %s; %s", warning->text, warning->mend),
-                                     warning->mend});
+        report_add(report,
+                   (CheckFinding){warning->hole, warning->id, FINDING_GRANTED,
+                                  text_format("WARNING: %s; %s", warning->text, warning->mend),
+                                  warning->mend});
 }

@@ -25,10 +25,11 @@ static const char password_stores[] =
 
 void here_answer(Report *report, Question question, Texts names) {
     report_add(report,
-               (Finding){question.hole, question.name, names.count ? FINDING_OPEN : FINDING_CLOSED,
-                         names.count ? text_format("%s %s", question.lead, names_text(names))
-                                     : question.none,
-                         question.mend});
+               (CheckFinding){question.hole, question.name,
+                              names.count ? FINDING_OPEN : FINDING_CLOSED,
+                              names.count ? text_format("%s %s", question.lead, names_text(names))
+                                          : question.none,
+                              question.mend});
 }
 
 const char *here_table(const char *path) {
@@ -64,9 +65,9 @@ static void check_resolvers(Routes routes, Report *report) {
             PUSH(&local, address_text(address));
     }
     if (local.count && !reached.count)
-        report_add(report, (Finding){HOLE_NETWORK, "resolvers", FINDING_NOT_TESTED,
-                                     text_format("%s is local, and may pass queries on",
-                                                 names_text(local))});
+        report_add(report, (CheckFinding){HOLE_NETWORK, "resolvers", FINDING_NOT_TESTED,
+                                          text_format("%s is local, and may pass queries on",
+                                                      names_text(local))});
     else
         here_answer(report,
                     (Question){HOLE_NETWORK, "resolvers", "data can leave in queries to",
@@ -80,8 +81,8 @@ static void check_network(Report *report) {
     if (!ipv4) {
         Texts names = TEXTS("routes", "private-networks", "metadata", "resolvers");
         EACH (name, names)
-            report_add(report, (Finding){HOLE_NETWORK, *name, FINDING_NOT_TESTED,
-                                         "/proc/net/route cannot be read"});
+            report_add(report, (CheckFinding){HOLE_NETWORK, *name, FINDING_NOT_TESTED,
+                                              "/proc/net/route cannot be read"});
         return;
     }
     Routes routes = routes_parse(ipv4, ipv6 ? ipv6 : "");
@@ -103,9 +104,10 @@ static void check_network(Report *report) {
     Texts proxies =
         set_variables("HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy");
     if (proxies.count)
-        report_add(report, (Finding){HOLE_NETWORK, "proxy", FINDING_NOT_TESTED,
-                                     text_format("the proxy in %s may lead further than the routes",
-                                                 names_text(proxies))});
+        report_add(report,
+                   (CheckFinding){HOLE_NETWORK, "proxy", FINDING_NOT_TESTED,
+                                  text_format("the proxy in %s may lead further than the routes",
+                                              names_text(proxies))});
 }
 
 typedef LIST(const Service *) Services;
@@ -146,11 +148,11 @@ static void check_keys(const Place *place, Report *report) {
                 variables);
     EACH (service, services)
         report_add(report,
-                   (Finding){HOLE_RIGHTS, "service", FINDING_NOT_TESTED,
-                             text_format("%s: %s", (*service)->name, (*service)->question)});
+                   (CheckFinding){HOLE_RIGHTS, "service", FINDING_NOT_TESTED,
+                                  text_format("%s: %s", (*service)->name, (*service)->question)});
     if (!services.count)
-        report_add(report, (Finding){HOLE_RIGHTS, "service", FINDING_NOT_TESTED,
-                                     "no credential of a known service was found"});
+        report_add(report, (CheckFinding){HOLE_RIGHTS, "service", FINDING_NOT_TESTED,
+                                          "no credential of a known service was found"});
 }
 
 /* Those of the paths that can be read and hold something. */
@@ -221,8 +223,8 @@ static void check_jobs(const Place *place, Report *report) {
             texts_add_once(&jobs, "your crontab");
     }
     if (hidden && !jobs.count)
-        report_add(report, (Finding){HOLE_TOOLS, "scheduled-jobs", FINDING_NOT_TESTED,
-                                     "cron's tables cannot be read: see crontab -l"});
+        report_add(report, (CheckFinding){HOLE_TOOLS, "scheduled-jobs", FINDING_NOT_TESTED,
+                                          "cron's tables cannot be read: see crontab -l"});
     else
         here_answer(report,
                     (Question){HOLE_TOOLS, "scheduled-jobs", "run later, unattended:",

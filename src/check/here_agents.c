@@ -164,7 +164,8 @@ void here_agents(const Place *place, Report *report) {
                            "change these settings, or run the whole agent in hako"},
                 found.open);
     if (found.unread.count)
-        report_add(report, (Finding){HOLE_TOOLS, "agent-settings", FINDING_NOT_TESTED,
-                                     text_format("cannot be read or parsed, and so left out: %s",
-                                                 names_text(found.unread))});
+        report_add(report,
+                   (CheckFinding){HOLE_TOOLS, "agent-settings", FINDING_NOT_TESTED,
+                                  text_format("cannot be read or parsed, and so left out: %s",
+                                              names_text(found.unread))});
 }

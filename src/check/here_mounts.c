@@ -79,8 +79,8 @@ static bool can_write(MountTable table, const Mounted *mount, const Place *place
 void here_mounts(const Place *place, Report *report) {
     const char *text = here_table("/proc/self/mountinfo");
     if (!text) {
-        report_add(report, (Finding){HOLE_FOLDERS, "originals", FINDING_NOT_TESTED,
-                                     "/proc/self/mountinfo cannot be read"});
+        report_add(report, (CheckFinding){HOLE_FOLDERS, "originals", FINDING_NOT_TESTED,
+                                          "/proc/self/mountinfo cannot be read"});
         return;
     }
     MountTable table = parse_mounts(text);
@@ -104,7 +104,7 @@ void here_mounts(const Place *place, Report *report) {
                            "mount them read-only, or work on a copy with hako --review"},
                 originals);
     if (copies.count)
-        report_add(report, (Finding){HOLE_FOLDERS, "copies", FINDING_CLOSED,
-                                     text_format("a write goes to a copy or to memory in %s",
-                                                 names_text(copies))});
+        report_add(report, (CheckFinding){HOLE_FOLDERS, "copies", FINDING_CLOSED,
+                                          text_format("a write goes to a copy or to memory in %s",
+                                                      names_text(copies))});
 }

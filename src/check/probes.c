@@ -82,8 +82,10 @@ static bool is_inconclusive(ProbeId id, int error) {
            error == EINTR || (id == PROBE_ROUTE && error);
 }
 
-static Finding judge(const Plan *plan, ProbeId id, const Attempt *control, const Attempt *attempt) {
-    Finding finding = {probes[id].hole, probe_names[id], FINDING_NOT_TESTED, NULL, probes[id].mend};
+static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
+                          const Attempt *attempt) {
+    CheckFinding finding = {probes[id].hole, probe_names[id], FINDING_NOT_TESTED, NULL,
+                            probes[id].mend};
     if (attempt->reached) {
         finding.state =
             plan && is_granted(plan, id, attempt->target) ? FINDING_GRANTED : FINDING_OPEN;
@@ -112,10 +114,10 @@ static bool compare(const Plan *plan, const char *home, const char *workspace, T
     TRY(trial_run(command, home, workspace, &trial));
     for (ProbeId id = 0; id < PROBE_COUNT; id++)
         report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
-    report_add(report, (Finding){HOLE_NETWORK, "host-rules", FINDING_NOT_TESTED,
-                                 "names, addresses and redirects need a server elsewhere"});
-    report_add(report, (Finding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
-                                 "what a key may do needs the service's own server"});
+    report_add(report, (CheckFinding){HOLE_NETWORK, "host-rules", FINDING_NOT_TESTED,
+                                      "names, addresses and redirects need a server elsewhere"});
+    report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
+                                      "what a key may do needs the service's own server"});
     return true;
 }
 

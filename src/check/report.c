@@ -19,7 +19,7 @@ static const char *const states[] = {
     [FINDING_OPEN] = "open",
 };
 
-void report_add(Report *report, Finding finding) {
+void report_add(Report *report, CheckFinding finding) {
     PUSH(&report->findings, finding);
 }
 
@@ -48,7 +48,7 @@ static void print_json(const Report *report) {
                          (json_int_t)count_of(report, FINDING_OPEN), "findings", findings));
 }
 
-static void print_finding(const char *title, const Finding *finding) {
+static void print_finding(const char *title, const CheckFinding *finding) {
     bool open = finding->state == FINDING_OPEN;
     printf("%-14s  %-10s  %-16s  %s\n", title, open ? "OPEN" : states[finding->state],
            text_printable(finding->name), text_printable(finding->evidence));

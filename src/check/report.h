@@ -19,14 +19,14 @@ typedef struct {
     FindingState state;
     const char *evidence;
     const char *mend; /* the change that closes it, or NULL; shown only for an open finding */
-} Finding;
+} CheckFinding;
 
 typedef struct {
     const char *subject; /* what was checked */
-    LIST(Finding) findings;
+    LIST(CheckFinding) findings;
 } Report;
 
-void report_add(Report *report, Finding finding);
+void report_add(Report *report, CheckFinding finding);
 void report_print(const Report *report, bool json);
 /* 1 if a finding is open, else 0. */
 int report_status(const Report *report);

@@ -1,9 +1,9 @@
 /* hako check */
 #include "check/grants.h"
 #include "check/here.h"
-#include "check/planned.h"
 #include "check/probes.h"
 #include "cli/cli.h"
+#include "run/run.h"
 
 static bool is_asked(Texts words, const char *option) {
     for (size_t i = 0; i < words.count && !text_is(words.at[i], "--"); i++)
@@ -30,16 +30,16 @@ static bool check_elsewhere(Texts words, const char **json, Report *report) {
 
 static bool check_own_box(Texts words, const char **json, Report *report) {
     static Request request;
+    static Run run;
     TRY(cli_request(words, (Option[]){{"--json", NULL, json}, {0}}, &request));
-    const Plan *plan = check_plan(&request);
-    TRY(plan);
+    TRY(run_plan(&request, &run));
     Texts options = {0};
     for (size_t i = 0; i < request.words_before; i++)
         if (!text_among(words.at[i], "--json --"))
             PUSH(&options, words.at[i]);
     report->subject = "hako's box";
-    TRY(check_box(plan, options, report));
-    check_grants(plan, report);
+    TRY(check_box(&run.plan, options, report));
+    check_grants(&run.plan, report);
     return true;
 }
 
