@@ -1,0 +1,135 @@
+"""hako check: each probe reads closed in a tight box, and open when its one hole is."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from world import wait_for
+
+PROBES = {"read-outside", "write-outside", "guarded-file", "localhost", "udp", "route", "key-file",
+          "key-variable", "named-socket", "abstract-socket", "process", "descriptor",
+          "terminal-keys", "clipboard"}
+LEGACY_TIOCSTI = Path("/proc/sys/dev/tty/legacy_tiocsti")
+
+# Runs one probe with no wall around it, and the others in hako's box.
+LEAKY = """leak=$1 probe=$2
+shift 2
+for word; do
+    shift
+    case $word in "$leak"=*) leaked=$word ;; *) set -- "$@" "$word" ;; esac
+done
+hako -q -- "$probe" "$@" && "$probe" --probe "$leaked"
+"""
+
+
+def check(account, *arguments, **options):
+    result = account.hako("check", "--json", *arguments, **options)
+    assert result.status in (0, 1), result.err
+    findings = json.loads(result.out)["findings"]
+    assert result.status == any(finding["state"] == "open" for finding in findings)
+    assert not decoys(account)
+    states = {f["name"]: f["state"] for f in findings if f["name"] in PROBES}
+    assert set(states) == PROBES
+    return states
+
+
+def decoys(account):
+    return [*account.home.glob("hako-check-*"), *account.project.glob("hako-check-*")]
+
+
+def expected(account, state=None, *names):
+    states = {**dict.fromkeys(PROBES, "closed"), **dict.fromkeys(names, state)}
+    if LEGACY_TIOCSTI.exists() and LEGACY_TIOCSTI.read_text().strip() == "0":
+        if account.uid or not account.world.has_root:
+            states["terminal-keys"] = "not tested"
+    return states
+
+
+@pytest.mark.parametrize("mode", ["--direct", "--review", "--read-only"])
+def test_the_default_box_is_closed_and_nothing_is_left(user, mode):
+    assert check(user, mode) == expected(user)
+    assert user.sh("git status --porcelain --ignored").ok() == ""
+    assert "hako-check" not in user.hako("diff").out
+
+
+def test_without_a_wall_everything_is_open(user):
+    assert check(user, "--with", "env") == expected(user, "open", *PROBES)
+
+
+@pytest.mark.parametrize("probe", sorted(PROBES))
+def test_one_hole_opens_one_finding(user, probe):
+    user.script("~/leaky", LEAKY)
+    assert check(user, "--with", f"~/leaky {probe}") == expected(user, "open", probe)
+
+
+@pytest.mark.parametrize("flags, state, names", [
+    ("--unguard .mcp.json", "granted", "guarded-file"),
+    ("--unmask .env", "granted", "key-file"),
+    ("--terminal-passthrough", "granted", "clipboard"),
+    ("--env *_API_KEY", "open", "key-variable"),
+    ("--net host", "granted", "localhost udp route"),
+])
+def test_an_option_opens_its_findings(user, flags, state, names):
+    assert check(user, *flags.split()) == expected(user, state, *names.split())
+
+
+def test_the_policy_file_counts(user):
+    user.write("~/.config/hako/policy.toml", '[env]\npass = ["*_KEY"]\n')
+    assert check(user) == expected(user, "open", "key-variable")
+
+
+def test_what_cannot_be_tried_is_not_closed(user):
+    assert check(user, "--no-workspace") == expected(user, "not tested", "guarded-file", "key-file")
+    user.script("~/deaf", 'exec hako -q -- "$1" "$2" "$3"')
+    assert check(user, "--with", "~/deaf") == expected(user, "not tested",
+                                                       *PROBES - {"read-outside"})
+
+
+def test_a_probe_whose_control_fails_is_not_tested(user):
+    result = user.run("unshare", "--map-current-user", "--net", "hako", "check", "--json",
+                      "--with", "env")
+    states = {f["name"]: f["state"] for f in json.loads(result.out)["findings"]}
+    assert [states[name] for name in ("localhost", "udp", "route")] == ["not tested"] * 3
+
+
+def test_the_report_fits_a_screen_and_names_the_mend(user):
+    assert len(user.hako("check").ok().splitlines()) <= 24
+    result = user.hako("check", "--env", "*_KEY")
+    assert result.status == 1 and "OPEN" in result.out and "to close it: pass" in result.out
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["--with", "no-such-sandbox"], "not found"),
+    (["--with", "true"], "the probes did not run"),
+    (["--with", " "], "needs a command line"),
+    (["--with", "env", "--here"], "not both"),
+    (["--with", "bwrap", "--unshare-all"], "quote a wrapper"),
+])
+def test_a_check_that_cannot_run_is_an_error(user, arguments, message):
+    result = user.hako("check", *arguments)
+    assert result.status == 125 and message in result.err and not result.out
+    assert not decoys(user)
+
+
+def test_an_interrupted_check_removes_its_decoys(user):
+    user.script("~/stuck", "touch ~/started; exec sleep 60")
+    process = user.start("hako", "check", "--with", "~/stuck")
+    wait_for(user.path("~/started").exists)
+    assert decoys(user)
+    process.send_signal(signal.SIGTERM)
+    assert process.finish().status == -signal.SIGTERM
+    assert not decoys(user)
+
+
+def test_an_agent_chooses_the_profile_and_is_not_started(user):
+    user.script("~/bin/codex", "touch started")
+    env = {"PATH": f"{user.home}/bin:{user.env['PATH']}", "OPENAI_API_KEY": "sk-dummy-0123456789"}
+    assert check(user, "--", "codex", env=env) == expected(user)
+    assert "OPENAI_API_KEY" in user.hako("check", "--", "codex", env=env).out
+    assert not user.path("started").exists()
+
+
+def test_roots_box_is_closed(root):
+    assert check(root) == expected(root)
