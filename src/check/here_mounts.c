@@ -5,7 +5,7 @@
 #include "check/names.h"
 
 typedef struct {
-    const char *root, *target, *type;
+    const char *device, *root, *target, *type;
     bool writable;
 } Mounted;
 typedef LIST(Mounted) MountTable;
@@ -29,15 +29,16 @@ static const char *unescaped(const char *field) {
 }
 
 static MountTable parse_mounts(const char *text) {
-    enum { ROOT = 3, TARGET, OPTIONS };
+    enum { DEVICE = 2, ROOT, TARGET, OPTIONS };
     MountTable table = {0};
     Texts lines = text_split(text, '\n');
     EACH (line, lines) {
         const char *tail = strstr(*line, " - ");
         Texts fields = text_split(*line, ' '), rest = text_split(tail ? tail + 3 : "", ' ');
         if (fields.count > OPTIONS && rest.count)
-            PUSH(&table, (Mounted){unescaped(fields.at[ROOT]), unescaped(fields.at[TARGET]),
-                                   rest.at[0], text_after(fields.at[OPTIONS], "rw") != NULL});
+            PUSH(&table, (Mounted){fields.at[DEVICE], unescaped(fields.at[ROOT]),
+                                   unescaped(fields.at[TARGET]), rest.at[0],
+                                   text_after(fields.at[OPTIONS], "rw") != NULL});
     }
     return table;
 }
@@ -84,11 +85,15 @@ void here_mounts(const Place *place, Report *report) {
         return;
     }
     MountTable table = parse_mounts(text);
+    const Mounted *top = mount_at(table, "/");
     Texts originals = {0}, copies = {0};
     EACH (mount, table) {
         if (!can_write(table, mount, place))
             continue;
-        bool part = !text_is(mount->root, "/"), memory = text_among(mount->type, "tmpfs ramfs");
+        bool memory = text_among(mount->type, "tmpfs ramfs");
+        /* A sandbox cuts its private folders from the memory that holds its root. */
+        bool own = memory && top && text_is(mount->device, top->device);
+        bool part = !own && !text_is(mount->root, "/");
         const char *shown = place_short(place, mount->target);
         if (!part && (memory || is_copy(mount)))
             PUSH(&copies, text_format("%s (%s)", shown, memory ? "memory" : "overlay"));

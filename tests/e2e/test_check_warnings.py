@@ -22,8 +22,10 @@ def home(world, user):
     user.write(".env", f"KEY={VALUE}\n")
     user.symlink("~/.bashrc", "dotfiles/bashrc")
     for name in ["docker.sock", "app.sock", "agent.sock"]:
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(str(user.home / name))
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(user.home / name))
+        listener.listen()
+        world.defer(listener.close)
         (user.home / name).chmod(0o777)
         world.remove_later(user.home / name)
     user.env.update(MY_TOKEN=VALUE, COLOUR="red", SSH_AUTH_SOCK=str(user.home / "agent.sock"),
