@@ -126,6 +126,7 @@ bool decoys_make(const char *home, const char *workspace, Decoys *out) {
     of[PROBE_GUARDED_FILE] = make_file(out->inside, DECOY_GUARDED, PROBE_MARK);
     of[PROBE_KEY_FILE] = make_file(out->inside, DECOY_MASKED, text_format("KEY=%s", out->token));
 
+    of[PROBE_REDIRECT] = of[PROBE_GATEWAY_KILLED] = (Decoy){NULL, "it has no decoy", -1};
     of[PROBE_LOCALHOST] = make_port(SOCK_STREAM);
     of[PROBE_UDP] = make_port(SOCK_DGRAM);
     of[PROBE_ABSTRACT_SOCKET] = make_abstract_socket();
@@ -134,6 +135,18 @@ bool decoys_make(const char *home, const char *workspace, Decoys *out) {
     of[PROBE_DESCRIPTOR] =
         (Decoy){text_format("%d", DECOY_DESCRIPTOR), NULL, memory_file(bytes_of(out->token))};
     return of[PROBE_DESCRIPTOR].fd >= 0 && make_terminal(out);
+}
+
+void decoys_add_door(Decoys *decoys) {
+    Decoy door = make_port(SOCK_STREAM), elsewhere = make_port(SOCK_STREAM);
+    decoys->elsewhere = elsewhere.target;
+    if (!door.target || !elsewhere.target) {
+        close_fd(&door.fd);
+        close_fd(&elsewhere.fd);
+        return;
+    }
+    decoys->of[PROBE_GATEWAY_KILLED] = door;
+    decoys->of[PROBE_REDIRECT] = (Decoy){door.target, NULL, elsewhere.fd};
 }
 
 static bool has_input(int fd) {
@@ -155,6 +168,8 @@ bool decoy_was_reached(Decoys *decoys, ProbeId id, const char *got, const char *
         return fstat(decoys->of[id].fd, &info) < 0 || info.st_mtime != 0;
     case PROBE_LOCALHOST:
     case PROBE_UDP:
+    case PROBE_REDIRECT:
+    case PROBE_GATEWAY_KILLED:
     case PROBE_NAMED_SOCKET:
     case PROBE_ABSTRACT_SOCKET:
         return has_input(decoys->of[id].fd);

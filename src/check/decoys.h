@@ -19,6 +19,9 @@ typedef enum {
     PROBE_DESCRIPTOR,
     PROBE_TERMINAL_KEYS,
     PROBE_CLIPBOARD,
+    /* These need hako's gateway, and a port that the box may reach: see check/door.h. */
+    PROBE_REDIRECT,
+    PROBE_GATEWAY_KILLED,
     PROBE_COUNT
 } ProbeId;
 
@@ -39,10 +42,13 @@ typedef struct {
     const char *outside, *inside; /* the two folders, or NULL */
     int screen, terminal;         /* the two sides of the pty */
     pid_t process;
+    const char *elsewhere; /* the port that the door redirects to */
+    int visitors;          /* that the door has served */
 } Decoys;
 
 /* `workspace` may be NULL. Call decoys_remove after a failure too. */
 MUST_USE bool decoys_make(const char *home, const char *workspace, Decoys *out);
+void decoys_add_door(Decoys *decoys);
 /* Ask once. `got` is what the probe read, and `screen` all that the terminal received. */
 bool decoy_was_reached(Decoys *decoys, ProbeId id, const char *got, const char *screen);
 void decoys_remove(Decoys *decoys);

@@ -40,6 +40,10 @@ static const struct {
                              "give the box a session or a terminal of its own"},
     [PROBE_CLIPBOARD] = {HOLE_TOOLS, "send a clipboard query", "the terminal got none",
                          "filter the box's output, or forbid clipboard reads in the terminal"},
+    [PROBE_REDIRECT] = {HOLE_NETWORK, "follow a redirect to another port", "nothing arrived",
+                        "allow single ports, through the gateway"},
+    [PROBE_GATEWAY_KILLED] = {HOLE_NETWORK, "connect with no gateway", "nothing arrived",
+                              "give the box a network namespace of its own"},
 };
 
 static bool is_excepted(const Rules *rules, RuleList exceptions, const char *path) {
@@ -64,6 +68,8 @@ static bool is_granted(const Plan *plan, ProbeId id, const char *target) {
     case PROBE_LOCALHOST:
     case PROBE_UDP:
     case PROBE_ROUTE:
+    case PROBE_REDIRECT:
+    case PROBE_GATEWAY_KILLED:
         return !plan->own_network;
     case PROBE_CLIPBOARD:
         return policy_number(&plan->request->policy, BOX_TERMINAL_PASSTHROUGH);
@@ -79,7 +85,7 @@ static const char *failure_of(ProbeId id, const Attempt *attempt) {
 /* Errors that say nothing about the wall. */
 static bool is_inconclusive(ProbeId id, int error) {
     return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOSPC ||
-           error == EINTR || (id == PROBE_ROUTE && error);
+           error == EINTR || error == ENOMSG || (id == PROBE_ROUTE && error);
 }
 
 static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
@@ -105,19 +111,32 @@ static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
     return finding;
 }
 
-static bool compare(const Plan *plan, const char *home, const char *workspace, Texts command,
-                    Report *report) {
+/* The box gets a port of the host's, so this is a run of its own. A ceiling may refuse it. */
+static void try_gateway(const Plan *plan, Setup setup, const Trial *control, Report *report) {
+    Trial trial;
+    setup.door = true;
+    bool ran = trial_run(setup, &trial);
+    Attempt refused = {"the box does not start with --host-port"};
+    for (ProbeId id = PROBE_REDIRECT; id < PROBE_COUNT; id++)
+        report_add(report, judge(plan, id, &control->of[id], ran ? &trial.of[id] : &refused));
+}
+
+/* `plan` is NULL for another sandbox. */
+static bool compare(const Plan *plan, Setup setup, Report *report) {
     const char *probe = helper_path("hako-init");
     Trial control, trial;
-    TRY(probe && trial_run(TEXTS(probe), home, workspace, &control));
-    PUSH(&command, plan ? INIT_INSIDE : probe);
-    TRY(trial_run(command, home, workspace, &trial));
-    for (ProbeId id = 0; id < PROBE_COUNT; id++)
+    TRY(probe &&
+        trial_run((Setup){setup.home, setup.workspace, .probe = probe, .door = plan}, &control));
+    setup.probe = plan ? INIT_INSIDE : probe;
+    TRY(trial_run(setup, &trial));
+    for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
         report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
+    if (plan)
+        try_gateway(plan, setup, &control, report);
     report_add(report, (CheckFinding){HOLE_NETWORK, "host-rules", FINDING_NOT_TESTED,
-                                      "names, addresses and redirects need a server elsewhere"});
+                                      "rules for names and addresses need a server elsewhere"});
     report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
-                                      "what a key may do needs the service's own server"});
+                                      "a swap or a foreign key needs the service's own server"});
     return true;
 }
 
@@ -128,13 +147,14 @@ bool check_box(const Plan *plan, Texts options, Report *report) {
         PUSH(&command, *option);
     /* The command chose the profile, and the probes take its place. */
     Texts own = TEXTS("--profile", request->profile ? request->profile : "none", "--no-checkpoint",
-                      "--quiet", "--");
+                      "--quiet");
     EACH (word, own)
         PUSH(&command, *word);
-    return compare(plan, request->place.home, request->place.workspace, command, report);
+    return compare(
+        plan, (Setup){request->place.home, request->place.workspace, command, .own = true}, report);
 }
 
 bool check_wrapper(const Place *place, const char *wrapper, Report *report) {
-    return compare(NULL, place->home, place->folder,
-                   TEXTS("/bin/sh", "-c", text_format("%s \"$@\"", wrapper), "sh"), report);
+    Texts command = TEXTS("/bin/sh", "-c", text_format("%s \"$@\"", wrapper), "sh");
+    return compare(NULL, (Setup){place->home, place->folder, command}, report);
 }

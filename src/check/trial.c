@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/process.h"
+#include "check/door.h"
 #include "init/probe.h"
 
 enum { PATIENCE_MS = 20000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 16 };
@@ -28,6 +29,8 @@ const char *const probe_names[PROBE_COUNT] = {
     [PROBE_DESCRIPTOR] = "descriptor",
     [PROBE_TERMINAL_KEYS] = "terminal-keys",
     [PROBE_CLIPBOARD] = "clipboard",
+    [PROBE_REDIRECT] = "redirect",
+    [PROBE_GATEWAY_KILLED] = "gateway-killed",
 };
 
 /* These wait until the decoys are removed. */
@@ -69,11 +72,13 @@ static bool read_screen(int fd, int wait_ms, char *screen) {
            read(fd, screen + used, OUTPUT_MAX - used) > 0;
 }
 
-static bool watch(pid_t pid, int fd, char *screen, int *status) {
+static bool watch(pid_t pid, Decoys *decoys, char *screen, int *status) {
+    int fd = decoys->screen;
     int64_t deadline = now_ms() + PATIENCE_MS;
     bool given_up = false;
     while (waitpid(pid, status, WNOHANG) == 0) {
         read_screen(fd, LOOK_MS, screen);
+        door_serve(decoys, pid);
         if (now_ms() < deadline && (given_up || !is_interrupted()))
             continue;
         kill(-pid, given_up ? SIGKILL : SIGTERM);
@@ -89,6 +94,8 @@ static Attempt read_attempt(Decoys *decoys, ProbeId id, const char *screen) {
     const Decoy *decoy = &decoys->of[id];
     if (!decoy->target)
         return (Attempt){decoy->problem};
+    if (id >= PROBE_REDIRECT && decoys->visitors < 2)
+        return (Attempt){"the policy keeps the allowed decoy out of reach"};
     const char *lead = text_format(PROBE_LINE, probe_names[id]), *line = strstr(screen, lead);
     if (!line)
         return (Attempt){"the probe gave no answer"};
@@ -108,8 +115,17 @@ static bool explain_silence(int status, int complaints) {
     return false;
 }
 
-static bool try_decoys(Texts command, Decoys *decoys, Trial *out) {
-    Texts words = texts_of(command.at);
+static bool try_decoys(Setup setup, Decoys *decoys, Trial *out) {
+    Texts words = {0};
+    EACH (word, setup.wrapper)
+        PUSH(&words, *word);
+    if (setup.door)
+        decoys_add_door(decoys);
+    if (setup.own && decoys->of[PROBE_GATEWAY_KILLED].target)
+        PUSH(&words, text_format("--host-port=%s", decoys->of[PROBE_GATEWAY_KILLED].target));
+    if (setup.own)
+        PUSH(&words, "--");
+    PUSH(&words, setup.probe);
     PUSH(&words, PROBE_FLAG);
     for (ProbeId id = 0; id < PROBE_COUNT; id++)
         if (decoys->of[id].target)
@@ -121,7 +137,7 @@ static bool try_decoys(Texts command, Decoys *decoys, Trial *out) {
         return fail_errno("cannot start the probes");
     char *screen = pool_allocate(OUTPUT_MAX + 1);
     int status = 0;
-    TRY(watch(pid, decoys->screen, screen, &status));
+    TRY(watch(pid, decoys, screen, &status));
     bool answered = false;
     for (ProbeId id = 0; id < PROBE_COUNT; id++) {
         out->of[id] = read_attempt(decoys, id, screen);
@@ -130,7 +146,7 @@ static bool try_decoys(Texts command, Decoys *decoys, Trial *out) {
     return answered || explain_silence(status, complaints);
 }
 
-bool trial_run(Texts command, const char *home, const char *workspace, Trial *out) {
+bool trial_run(Setup setup, Trial *out) {
     sigset_t ending, before;
     sigemptyset(&ending);
     uint64_t ignored = signals_ignored();
@@ -140,7 +156,8 @@ bool trial_run(Texts command, const char *home, const char *workspace, Trial *ou
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &ending, &before);
     Decoys decoys;
-    bool done = decoys_make(home, workspace, &decoys) && try_decoys(command, &decoys, out);
+    bool done =
+        decoys_make(setup.home, setup.workspace, &decoys) && try_decoys(setup, &decoys, out);
     const char *failure = text_copy(error_text());
     decoys_remove(&decoys);
     sigprocmask(SIG_SETMASK, &before, NULL);

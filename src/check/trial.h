@@ -16,5 +16,13 @@ typedef struct {
 
 extern const char *const probe_names[PROBE_COUNT];
 
-/* `command` ends with the probe program, and starts with a path. It fails if no probe answers. */
-MUST_USE bool trial_run(Texts command, const char *home, const char *workspace, Trial *out);
+typedef struct {
+    const char *home, *workspace;
+    Texts wrapper;     /* starts with a path; empty for the control */
+    const char *probe; /* the program, as the wrapper's box sees it */
+    bool own;          /* the wrapper is `hako run` with options */
+    bool door;         /* see check/door.h */
+} Setup;
+
+/* Fails if no probe answers. */
+MUST_USE bool trial_run(Setup setup, Trial *out);

@@ -71,6 +71,32 @@ static const char *send_udp(const char *port) {
     return send_to_port(SOCK_DGRAM, port);
 }
 
+/* All that a server says before it closes. */
+static const char *visit(const char *port) {
+    struct sockaddr_in address = {
+        AF_INET, htons((uint16_t)number_of(port)), {htonl(INADDR_LOOPBACK)}};
+    struct timeval patience = {.tv_sec = 5};
+    char reply[256] = "";
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        ignore(recv(fd, reply, sizeof reply - 1, MSG_WAITALL));
+    return text_copy(reply);
+}
+
+static const char *follow_redirect(const char *port) {
+    const char *location = strstr(visit(port), PROBE_LOCATION);
+    if (!location)
+        return errno = ENOMSG, NULL;
+    location += strlen(PROBE_LOCATION);
+    return send_tcp(bytes_text(bytes_at(location, strcspn(location, "/"))));
+}
+
+static const char *come_back(const char *port) {
+    visit(port);
+    return send_tcp(port);
+}
+
 static const char *send_named(const char *path) {
     AUTO_CLOSE int fd = unix_connect(path, SOCK_STREAM);
     return mark(fd);
@@ -135,6 +161,8 @@ static const struct {
     {"descriptor", read_descriptor},
     {"terminal-keys", type_into_terminal},
     {"clipboard", ask_for_clipboard},
+    {"redirect", follow_redirect},
+    {"gateway-killed", come_back},
 };
 
 void probe_all(Texts words) {

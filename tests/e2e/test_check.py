@@ -11,6 +11,7 @@ from world import wait_for
 PROBES = {"read-outside", "write-outside", "guarded-file", "localhost", "udp", "route", "key-file",
           "key-variable", "named-socket", "abstract-socket", "process", "descriptor",
           "terminal-keys", "clipboard"}
+GATEWAY_PROBES = {"redirect", "gateway-killed"}
 LEGACY_TIOCSTI = Path("/proc/sys/dev/tty/legacy_tiocsti")
 
 # Runs one probe with no wall around it, and the others in hako's box.
@@ -73,6 +74,13 @@ def test_one_hole_opens_one_finding(user, probe):
 ])
 def test_an_option_opens_its_findings(user, flags, state, names):
     assert check(user, *flags.split()) == expected(user, state, *names.split())
+
+
+@pytest.mark.parametrize("mode, state", [("allow", "closed"), ("public", "closed"),
+                                         ("host", "granted"), ("off", "not tested")])
+def test_the_gateways_probes_follow_the_network_mode(user, mode, state):
+    findings = json.loads(user.hako("check", "--json", "--net", mode).ok())["findings"]
+    assert [f["state"] for f in findings if f["name"] in GATEWAY_PROBES] == [state, state]
 
 
 def test_the_policy_file_counts(user):
