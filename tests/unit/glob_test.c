@@ -7,7 +7,10 @@
 static bool matches(const char *pattern, const char *path, bool folder) {
     Glob glob;
     assert_for(pattern, glob_parse(pattern, &glob));
-    return glob_matches(&glob, path, folder);
+    const char *name = path_name(path);
+    return (!glob.first || glob.first == name[0]) &&
+           (!glob.final || glob.final == name[strlen(name) - 1]) &&
+           glob_matches(&glob, path, folder);
 }
 
 TEST(patterns) {
