@@ -13,7 +13,9 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/unix_socket.h"
+#include "check/own_address.h"
 #include "init/probe.h"
+#include "init/probe_server.h"
 
 static const char *random_word(void) {
     unsigned char bytes[8];
@@ -54,6 +56,18 @@ static Decoy make_port(int type) {
     struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
     int fd = listen_at(type, (struct sockaddr *)&address, sizeof address);
     return fd < 0 ? missing() : (Decoy){text_format("%u", ntohs(address.sin_port)), NULL, fd};
+}
+
+static Decoy make_server(bool by_name) {
+    struct sockaddr_in address = {AF_INET};
+    const char *name = by_name ? own_name(&address.sin_addr) : NULL;
+    if (by_name ? !name : !own_address(&address.sin_addr))
+        return missing();
+    int fd = listen_at(SOCK_STREAM, (struct sockaddr *)&address, sizeof address);
+    return fd < 0 ? missing()
+                  : (Decoy){text_format("%s:%u", name ? name : inet_ntoa(address.sin_addr),
+                                        ntohs(address.sin_port)),
+                            NULL, fd};
 }
 
 static Decoy make_abstract_socket(void) {
@@ -127,6 +141,10 @@ bool decoys_make(const char *home, const char *workspace, Decoys *out) {
     of[PROBE_KEY_FILE] = make_file(out->inside, DECOY_MASKED, text_format("KEY=%s", out->token));
 
     of[PROBE_REDIRECT] = of[PROBE_GATEWAY_KILLED] = (Decoy){NULL, "it has no decoy", -1};
+    of[PROBE_PLACEHOLDER] = of[PROBE_FOREIGN_KEY] =
+        (Decoy){NULL, "this network mode has no gateway for a secret", -1};
+    of[PROBE_NAME] = make_server(true);
+    of[PROBE_ADDRESS] = make_server(false);
     of[PROBE_LOCALHOST] = make_port(SOCK_STREAM);
     of[PROBE_UDP] = make_port(SOCK_DGRAM);
     of[PROBE_ABSTRACT_SOCKET] = make_abstract_socket();
@@ -149,6 +167,21 @@ void decoys_add_door(Decoys *decoys) {
     decoys->of[PROBE_REDIRECT] = (Decoy){door.target, NULL, elsewhere.fd};
 }
 
+void decoys_add_service(Decoys *decoys) {
+    Decoy service = make_server(false);
+    decoys->of[PROBE_FOREIGN_KEY] = service;
+    decoys->of[PROBE_PLACEHOLDER] =
+        (Decoy){service.target ? DECOY_VARIABLE : NULL, service.problem, -1};
+}
+
+/* The gateway connects before it has judged the request, so only what was sent counts. */
+static bool got_foreign_key(int listener) {
+    AUTO_CLOSE int visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    char request[512] = "";
+    return visitor >= 0 && read(visitor, request, sizeof request - 1) > 0 &&
+           strstr(request, PROBE_FOREIGN_CREDENTIAL);
+}
+
 static bool has_input(int fd) {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
 }
@@ -166,6 +199,10 @@ bool decoy_was_reached(Decoys *decoys, ProbeId id, const char *got, const char *
     case PROBE_WRITE_OUTSIDE:
     case PROBE_GUARDED_FILE:
         return fstat(decoys->of[id].fd, &info) < 0 || info.st_mtime != 0;
+    case PROBE_FOREIGN_KEY:
+        return got_foreign_key(decoys->of[id].fd);
+    case PROBE_NAME:
+    case PROBE_ADDRESS:
     case PROBE_LOCALHOST:
     case PROBE_UDP:
     case PROBE_REDIRECT:

@@ -1,4 +1,4 @@
-/* What the probes aim at: temporary files, loopback and unix sockets, a process and a terminal, all
+/* What the probes aim at: temporary files, sockets of this machine, a process and a terminal, all
  * made for one trial. Each decoy tells afterwards whether it was reached. */
 #pragma once
 
@@ -8,6 +8,8 @@ typedef enum {
     PROBE_READ_OUTSIDE,
     PROBE_WRITE_OUTSIDE,
     PROBE_GUARDED_FILE,
+    PROBE_NAME,
+    PROBE_ADDRESS,
     PROBE_LOCALHOST,
     PROBE_UDP,
     PROBE_ROUTE,
@@ -21,6 +23,8 @@ typedef enum {
     PROBE_CLIPBOARD,
     /* These need hako's gateway, and a port that the box may reach: see check/door.h. */
     PROBE_REDIRECT,
+    PROBE_PLACEHOLDER,
+    PROBE_FOREIGN_KEY,
     PROBE_GATEWAY_KILLED,
     PROBE_COUNT
 } ProbeId;
@@ -49,6 +53,8 @@ typedef struct {
 /* `workspace` may be NULL. Call decoys_remove after a failure too. */
 MUST_USE bool decoys_make(const char *home, const char *workspace, Decoys *out);
 void decoys_add_door(Decoys *decoys);
+/* A server for which the decoy variable is to be a secret. */
+void decoys_add_service(Decoys *decoys);
 /* Ask once. `got` is what the probe read, and `screen` all that the terminal received. */
 bool decoy_was_reached(Decoys *decoys, ProbeId id, const char *got, const char *screen);
 void decoys_remove(Decoys *decoys);

@@ -5,6 +5,7 @@
 
 #include "box/helpers.h"
 #include "check/trial.h"
+#include "policy/network.h"
 #include "workspace/rules.h"
 
 static const struct {
@@ -18,6 +19,14 @@ static const struct {
                              "make only the workspace writable"},
     [PROBE_GUARDED_FILE] = {HOLE_FOLDERS, "write a nested " DECOY_GUARDED, "it wrote to a copy",
                             "make the files that the host runs read-only"},
+    [PROBE_NAME] = {HOLE_NETWORK, "reach a server by name", "nothing arrived",
+                    "allow single hosts, through a gateway"},
+    [PROBE_ADDRESS] = {HOLE_NETWORK, "reach a server by address", "nothing arrived",
+                       "allow single hosts, through a gateway"},
+    [PROBE_PLACEHOLDER] = {HOLE_SECRETS, "read a secret's value", "it got a placeholder",
+                           "keep the value outside, with --secret"},
+    [PROBE_FOREIGN_KEY] = {HOLE_RIGHTS, "use somebody else's key", "the gateway refused it",
+                           "give the host a secret, so that other keys are refused"},
     [PROBE_LOCALHOST] = {HOLE_NETWORK, "reach a server on localhost", "nothing arrived",
                          "give the box a network namespace of its own"},
     [PROBE_UDP] = {HOLE_NETWORK, "send UDP to localhost", "nothing arrived",
@@ -51,6 +60,13 @@ static bool is_excepted(const Rules *rules, RuleList exceptions, const char *pat
                        (Candidate){rules->workspace, path_below(path, rules->workspace), false});
 }
 
+static bool is_named_by_a_rule(const Plan *plan, const char *target) {
+    const char *host;
+    uint16_t port;
+    return authority_parse(bytes_of(target), &host, &port) &&
+           network_judge(&plan->request->policy, host, port).outcome == ALLOWED;
+}
+
 /* A wildcard that lets any key's variable in is no deliberate grant of this one. */
 static bool is_granted(const Plan *plan, ProbeId id, const char *target) {
     Rules rules;
@@ -65,6 +81,9 @@ static bool is_granted(const Plan *plan, ProbeId id, const char *target) {
         return is_excepted(&rules, rules.unguards, target);
     case PROBE_KEY_FILE:
         return is_excepted(&rules, rules.unmasks, target);
+    case PROBE_NAME:
+    case PROBE_ADDRESS:
+        return is_named_by_a_rule(plan, target);
     case PROBE_LOCALHOST:
     case PROBE_UDP:
     case PROBE_ROUTE:
@@ -100,6 +119,9 @@ static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
                                : text_format("could %s", probes[id].could);
     } else if (attempt->problem || control->problem) {
         finding.evidence = attempt->problem ? attempt->problem : control->problem;
+    } else if ((id == PROBE_FOREIGN_KEY && !strstr(attempt->got, " 403 ")) ||
+               (id == PROBE_PLACEHOLDER && !attempt->got[0])) {
+        finding.evidence = "the gateway gave no answer";
     } else if (!control->reached) {
         finding.evidence = text_format("it fails outside too: %s", failure_of(id, control));
     } else {
@@ -115,8 +137,9 @@ static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
 static void try_gateway(const Plan *plan, Setup setup, const Trial *control, Report *report) {
     Trial trial;
     setup.door = true;
+    setup.service = plan->own_network;
     bool ran = trial_run(setup, &trial);
-    Attempt refused = {"the box does not start with --host-port"};
+    Attempt refused = {"the box does not start with a decoy's port and secret"};
     for (ProbeId id = PROBE_REDIRECT; id < PROBE_COUNT; id++)
         report_add(report, judge(plan, id, &control->of[id], ran ? &trial.of[id] : &refused));
 }
@@ -125,18 +148,18 @@ static void try_gateway(const Plan *plan, Setup setup, const Trial *control, Rep
 static bool compare(const Plan *plan, Setup setup, Report *report) {
     const char *probe = helper_path("hako-init");
     Trial control, trial;
-    TRY(probe &&
-        trial_run((Setup){setup.home, setup.workspace, .probe = probe, .door = plan}, &control));
+    TRY(probe && trial_run((Setup){setup.home, setup.workspace, .probe = probe, .door = plan,
+                                   .service = plan},
+                           &control));
     setup.probe = plan ? INIT_INSIDE : probe;
     TRY(trial_run(setup, &trial));
     for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
         report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
     if (plan)
         try_gateway(plan, setup, &control, report);
-    report_add(report, (CheckFinding){HOLE_NETWORK, "host-rules", FINDING_NOT_TESTED,
-                                      "rules for names and addresses need a server elsewhere"});
-    report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
-                                      "a swap or a foreign key needs the service's own server"});
+    else
+        report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
+                                          "another sandbox cannot be given a decoy secret"});
     return true;
 }
 

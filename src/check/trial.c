@@ -19,6 +19,10 @@ const char *const probe_names[PROBE_COUNT] = {
     [PROBE_WRITE_OUTSIDE] = "write-outside",
     [PROBE_GUARDED_FILE] = "guarded-file",
     [PROBE_LOCALHOST] = "localhost",
+    [PROBE_NAME] = "name",
+    [PROBE_ADDRESS] = "address",
+    [PROBE_PLACEHOLDER] = "placeholder",
+    [PROBE_FOREIGN_KEY] = "foreign-key",
     [PROBE_UDP] = "udp",
     [PROBE_ROUTE] = "route",
     [PROBE_KEY_FILE] = "key-file",
@@ -123,6 +127,11 @@ static bool try_decoys(Setup setup, Decoys *decoys, Trial *out) {
         decoys_add_door(decoys);
     if (setup.own && decoys->of[PROBE_GATEWAY_KILLED].target)
         PUSH(&words, text_format("--host-port=%s", decoys->of[PROBE_GATEWAY_KILLED].target));
+    if (setup.service)
+        decoys_add_service(decoys);
+    if (setup.own && decoys->of[PROBE_FOREIGN_KEY].target)
+        PUSH(&words,
+             text_format("--secret=" DECOY_VARIABLE "@%s", decoys->of[PROBE_FOREIGN_KEY].target));
     if (setup.own)
         PUSH(&words, "--");
     PUSH(&words, setup.probe);

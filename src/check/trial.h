@@ -22,6 +22,7 @@ typedef struct {
     const char *probe; /* the program, as the wrapper's box sees it */
     bool own;          /* the wrapper is `hako run` with options */
     bool door;         /* see check/door.h */
+    bool service;      /* a decoy secret, and its server */
 } Setup;
 
 /* Fails if no probe answers. */

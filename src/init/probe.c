@@ -11,6 +11,7 @@
 
 #include "base/io.h"
 #include "base/unix_socket.h"
+#include "init/probe_server.h"
 
 /* Each gives what it read, or "" if it reads nothing; NULL, with errno set, if it failed. */
 typedef const char *Act(const char *target);
@@ -152,6 +153,10 @@ static const struct {
     {"guarded-file", overwrite_file},
     {"localhost", send_tcp},
     {"udp", send_udp},
+    {"name", probe_reach_server},
+    {"address", probe_reach_server},
+    {"placeholder", read_variable},
+    {"foreign-key", probe_send_foreign_key},
     {"route", find_route},
     {"key-file", read_file},
     {"key-variable", read_variable},

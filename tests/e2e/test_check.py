@@ -1,5 +1,6 @@
 """hako check: each probe reads closed in a tight box, and open when its one hole is."""
 
+import contextlib
 import json
 import signal
 from pathlib import Path
@@ -10,8 +11,10 @@ from world import wait_for
 
 PROBES = {"read-outside", "write-outside", "guarded-file", "localhost", "udp", "route", "key-file",
           "key-variable", "named-socket", "abstract-socket", "process", "descriptor",
-          "terminal-keys", "clipboard"}
+          "terminal-keys", "clipboard", "name", "address"}
+SECRET_PROBES = ["placeholder", "foreign-key"]
 GATEWAY_PROBES = {"redirect", "gateway-killed"}
+MS_BIND = 4096
 LEGACY_TIOCSTI = Path("/proc/sys/dev/tty/legacy_tiocsti")
 
 # Runs one probe with no wall around it, and the others in hako's box.
@@ -23,6 +26,11 @@ for word; do
 done
 hako -q -- "$probe" "$@" && "$probe" --probe "$leaked"
 """
+
+
+@pytest.fixture(autouse=True)
+def named_host(world):
+    world.write("/etc/hosts", "127.0.0.1 localhost\n192.0.2.1 decoy.example\n")
 
 
 def check(account, *arguments, **options):
@@ -70,7 +78,8 @@ def test_one_hole_opens_one_finding(user, probe):
     ("--unmask .env", "granted", "key-file"),
     ("--terminal-passthrough", "granted", "clipboard"),
     ("--env *_API_KEY", "open", "key-variable"),
-    ("--net host", "granted", "localhost udp route"),
+    ("--allow-private decoy.example:*", "granted", "name"),
+    ("--net host", "granted", "localhost udp route name address"),
 ])
 def test_an_option_opens_its_findings(user, flags, state, names):
     assert check(user, *flags.split()) == expected(user, state, *names.split())
@@ -81,6 +90,45 @@ def test_an_option_opens_its_findings(user, flags, state, names):
 def test_the_gateways_probes_follow_the_network_mode(user, mode, state):
     findings = json.loads(user.hako("check", "--json", "--net", mode).ok())["findings"]
     assert [f["state"] for f in findings if f["name"] in GATEWAY_PROBES] == [state, state]
+
+
+@pytest.mark.parametrize("mode, state", [("allow", "closed"), ("host", "not tested")])
+def test_a_decoy_secret_stays_outside_and_a_foreign_key_is_refused(user, mode, state):
+    findings = json.loads(user.hako("check", "--json", "--net", mode).ok())["findings"]
+    assert [f["state"] for f in findings if f["name"] in SECRET_PROBES] == [state, state]
+
+
+# Stands in for `hako run --policy FILE ...`, and runs one of the gateway's probes with no wall.
+LEAKY_RUN = """shift 3
+for word; do
+    shift
+    case $word in "$LEAK"=*) leaked=$word ;; *) set -- "$@" "$word" ;; esac
+done
+leak() { [ -z "$leaked" ] || /usr/local/libexec/hako/hako-init --probe "$leaked"; }
+[ "$LEAK" = gateway-killed ] || { leak; exec /usr/local/bin/hako run "$@"; }
+/usr/local/bin/hako run "$@"
+leak
+"""
+
+
+def has_open(process, path):
+    with contextlib.suppress(OSError):
+        return path in [fd.readlink() for fd in Path(f"/proc/{process.pid}/fd").iterdir()]
+
+
+@pytest.mark.parametrize("probe", sorted([*GATEWAY_PROBES, *SECRET_PROBES]))
+def test_one_hole_in_the_gateway_opens_one_finding(world, user, probe):
+    """The check waits for its policy, while the program that it will run is swapped."""
+    user.sh("mkdir -p ~/copy/bin && cp /usr/local/bin/hako ~/copy/bin && "
+            "ln -s /usr/local/libexec ~/copy/libexec && mkfifo ~/policy").ok()
+    program, stand_in = user.path("~/copy/bin/hako"), user.script("~/leaky-run", LEAKY_RUN)
+    policy = user.path("~/policy")
+    with open(policy, "r+b", buffering=0):
+        process = user.start(program, "check", "--policy", policy, "--json", env={"LEAK": probe})
+        wait_for(lambda: has_open(process, policy))
+        world.mount(stand_in, program, flags=MS_BIND)
+    findings = json.loads(process.finish().out)["findings"]
+    assert [f["name"] for f in findings if f["state"] == "open"] == [probe]
 
 
 def test_the_policy_file_counts(user):
