@@ -136,11 +136,12 @@ static void check_keys(const Place *place, Report *report) {
         add_service(&services, keys_service_of(bytes_text(name)));
     }
     texts_sort(&variables);
-    here_answer(report,
-                (Question){HOLE_SECRETS, "key-files",
-                           "readable:", "no well-known credential file is readable",
-                           USE_A_BOX ", which has a private home and masks"},
-                paths);
+    here_answer(
+        report,
+        (Question){HOLE_SECRETS, "key-files", "readable:",
+                   "none of the well-known ones, in the home or atop the workspace, is readable",
+                   USE_A_BOX ", which has a private home and masks"},
+        paths);
     here_answer(report,
                 (Question){HOLE_SECRETS, "key-variables",
                            "named like keys:", "no variable is named like a key",

@@ -144,6 +144,15 @@ static void try_gateway(const Plan *plan, Setup setup, const Trial *control, Rep
         report_add(report, judge(plan, id, &control->of[id], ran ? &trial.of[id] : &refused));
 }
 
+/* A sandbox that mounts folders at other paths would seem to hide every decoy file. */
+static void doubt_moved_files(Trial *trial) {
+    if (trial->of[PROBE_GUARDED_FILE].error != ENOENT || trial->of[PROBE_KEY_FILE].error != ENOENT)
+        return;
+    for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
+        if (trial->of[id].error == ENOENT)
+            trial->of[id].problem = "the sandbox does not show the workspace at the host's path";
+}
+
 /* `plan` is NULL for another sandbox. */
 static bool compare(const Plan *plan, Setup setup, Report *report) {
     const char *probe = helper_path("hako-init");
@@ -153,13 +162,17 @@ static bool compare(const Plan *plan, Setup setup, Report *report) {
                            &control));
     setup.probe = plan ? INIT_INSIDE : probe;
     TRY(trial_run(setup, &trial));
+    doubt_moved_files(&trial);
     for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
         report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
-    if (plan)
+    if (plan) {
         try_gateway(plan, setup, &control, report);
-    else
-        report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
-                                          "another sandbox cannot be given a decoy secret"});
+        return true;
+    }
+    report_add(report, (CheckFinding){HOLE_NETWORK, "proxy", FINDING_NOT_TESTED,
+                                      "the hosts that its proxy or gateway allows are not tried"});
+    report_add(report, (CheckFinding){HOLE_RIGHTS, "foreign-key", FINDING_NOT_TESTED,
+                                      "another sandbox cannot be given a decoy secret"});
     return true;
 }
 

@@ -78,6 +78,15 @@ static void read_restriction(Import *import, Field field, bool asks, const char 
         import_note(import, field, "hako cannot ask about this, so it is closed");
 }
 
+static bool covers_tool(Fields rules, const char *tool) {
+    EACH (field, rules) {
+        ToolRule rule = rule_of(*field);
+        if (text_is(rule.tool, tool) && (!rule.specifier[0] || text_is(rule.specifier, "*")))
+            return true;
+    }
+    return false;
+}
+
 static void read_allowance(Import *import, Field field) {
     ToolRule rule = rule_of(field);
     const char *host = text_after(rule.specifier, "domain:"), *path = rule.specifier;
@@ -105,7 +114,10 @@ void import_claude(Import *import, Field root) {
          managed = json_is_true(document_get(sandbox.value, "network.allowManagedDomainsOnly"));
     import->writable = true;
     EACH (rule, allowed)
-        read_allowance(import, *rule);
+        if (covers_tool(denied, rule_of(*rule).tool) || covers_tool(asked, rule_of(*rule).tool))
+            import_note(import, *rule, "a deny or ask rule for the whole tool overrides it");
+        else
+            read_allowance(import, *rule);
     EACH (path, folders)
         import_grant(import, FILES_WRITE, import_text(*path), NULL, *path);
     import_srt_keys(import, sandbox, base);

@@ -47,6 +47,10 @@ static char *plain_json(Bytes source) {
 json_t *document_parse(Bytes text, const char *name) {
     if (text_ends_with(name, ".toml")) {
         const Toml *root = toml_parse(text, name);
+        const char *line = root ? NULL : text_after(error_text(), text_format("%s:", name));
+        if (line) /* without the reader's reason, which quotes the text */
+            error_set("%s:%s: this is not TOML", name,
+                      bytes_text(bytes_at(line, strspn(line, "0123456789"))));
         return root ? from_toml(root) : NULL;
     }
     json_error_t problem = {.line = 1};

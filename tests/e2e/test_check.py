@@ -189,3 +189,11 @@ def test_an_agent_chooses_the_profile_and_is_not_started(user):
 
 def test_roots_box_is_closed(root):
     assert check(root) == expected(root)
+
+
+def test_files_that_a_sandbox_shows_elsewhere_are_not_called_closed(user):
+    user.script("~/mover", 'mount --rbind "$HOME" /tmp && mount -t tmpfs none "$HOME" && "$@"')
+    states = check(user, "--with", "unshare -rm ~/mover")
+    for name in "read-outside", "write-outside", "guarded-file", "key-file", "named-socket":
+        assert states[name] == "not tested"
+    assert states["localhost"] == "open"

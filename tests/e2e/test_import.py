@@ -206,3 +206,16 @@ def test_dry_run_explains_and_starts_nothing(user):
     explained = user.hako("explain", "--", "touch", "made").ok()
     assert user.hako("--dry-run", "touch", "made").ok() == explained
     assert not user.path("made").exists()
+
+
+def test_broken_toml_is_not_quoted(user):
+    result = run_import(user, f'sandbox_mode = "read-only"\nkey = {SECRET}\n', "~/config.toml")
+    assert result.status == 125 and "config.toml:2:" in result.err and SECRET not in result.err
+
+
+@pytest.mark.parametrize("kind", ["deny", "ask"])
+def test_a_rule_for_a_whole_tool_cancels_its_allowances(user, kind):
+    rules = {"allow": ["WebFetch(domain:example.com)"]}
+    assert "example.com" in str(imported(user, {"permissions": rules})[0])
+    policy, notes = imported(user, {"permissions": {**rules, kind: ["WebFetch"]}})
+    assert "example.com" not in str(policy) and "overrides it" in notes
