@@ -87,22 +87,19 @@ bool run_plan(const Request *request, Run *run) {
     return true;
 }
 
-static void start_log(const Run *run) {
+static Texts hidden_values(const Run *run) {
     Texts hidden = runs_secret_values(run->request);
     BrokeredList brokered = secrets_brokered();
     EACH (secret, brokered)
         PUSH(&hidden, text_copy(secret->value));
-    log_start(run->record_fd, hidden);
+    return hidden;
 }
 
 /* True if the command was started. */
-static bool build_and_supervise(Run *run, uint64_t ignored, SessionEnd *end) {
-    live_rules_start(run);
-    approvals_start(run);
-    bool started = network_prepare(run);
-    start_log(run);
-    started = started && workspace_begin(run) && box_launch(&run->plan, &run->box) &&
-              supervise(run, ignored, end);
+static bool build_and_supervise(Run *run, bool prepared, uint64_t ignored, SessionEnd *end) {
+    log_start(run->record_fd, hidden_values(run));
+    bool started = prepared && workspace_begin(run) && box_launch(&run->plan, &run->box) &&
+                   supervise(run, ignored, end);
     const char *failure = text_copy(error_text());
     control_stop();
     box_end(&run->box);
@@ -137,12 +134,18 @@ bool run_command(const Request *request, int *status) {
         notice("%s", *line);
     EACH (warning, run.plan.warnings)
         notice("warning: %s", *warning);
-    if (!runs_begin(request, &run.record, &run.record_fd))
+    live_rules_start(&run);
+    approvals_start(&run);
+    /* The secrets are fetched first, so that the record's first line can leave them out too. */
+    bool prepared = network_prepare(&run);
+    const char *unprepared = text_copy(error_text());
+    if (!runs_begin(request, hidden_values(&run), &run.record, &run.record_fd))
         return fail_mend("hako keeps its state in %s; set XDG_STATE_HOME to move it",
                          request->place.state);
 
     SessionEnd end = {0};
-    bool started = build_and_supervise(&run, ignored, &end);
+    error_adopt(unprepared);
+    bool started = build_and_supervise(&run, prepared, ignored, &end);
     bool blocked = policy_number(&request->policy, RUN_FAIL_ON_BLOCK) && summary_has_blocked();
     *status = !started ? STATUS_FAILED : run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
     const char *failure = text_copy(error_text());

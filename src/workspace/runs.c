@@ -74,7 +74,7 @@ static Texts shortened(Texts command, Texts secrets) {
     return kept;
 }
 
-bool runs_begin(const Request *request, RunRecord *out, int *fd) {
+bool runs_begin(const Request *request, Texts hidden, RunRecord *out, int *fd) {
     const char *folder = runs_folder(&request->place);
     RunRecord run = {.name = policy_text(&request->policy, RUN_NAME),
                      .workspace = request->place.workspace,
@@ -96,8 +96,7 @@ bool runs_begin(const Request *request, RunRecord *out, int *fd) {
                      json_pack("{ss so so ss so so si}", "run", run.id, "name", json_text(run.name),
                                "workspace", json_text(run.workspace), "mode", run.mode, "profile",
                                json_text(request->profile), "command",
-                               json_texts(shortened(run.command, runs_secret_values(request))),
-                               "pid", run.pid)))
+                               json_texts(shortened(run.command, hidden)), "pid", run.pid)))
         return fail_errno("cannot write the run's record in %s", folder);
     *out = run;
     return true;

@@ -21,8 +21,8 @@ typedef struct {
 } RunRecord;
 typedef LIST(RunRecord) RunRecords;
 
-/* Makes the record, and gives the descriptor that holds its lock. */
-MUST_USE bool runs_begin(const Request *request, RunRecord *out, int *fd);
+/* Makes the record, without the `hidden` values, and gives the descriptor that holds its lock. */
+MUST_USE bool runs_begin(const Request *request, Texts hidden, RunRecord *out, int *fd);
 /* Appends a line with the event's name, the time and these members, which it releases. */
 MUST_USE bool runs_append(int fd, const char *event, json_t *members);
 

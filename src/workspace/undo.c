@@ -101,7 +101,7 @@ bool undo_perform(Undo *undo, const char **id) {
     Checkpoint own;
     Texts unused = {0};
     AUTO_CLOSE int record = -1;
-    TRY(runs_begin(&request, &run, &record));
+    TRY(runs_begin(&request, runs_secret_values(&request), &run, &record));
     *id = run.id;
     return (begin_own(undo, &run, &own) &&
             restore_steps(&undo->store, undo->place->workspace, undo->steps) &&

@@ -108,6 +108,15 @@ def test_no_passed_key_and_no_argument_of_an_outside_command_is_recorded(user):
     assert "example.com" not in user.hako("log", "--suggest").ok()
 
 
+@pytest.mark.parametrize("source", ['file = "~/key"', 'command = ["/bin/echo", "Hidden-value"]'])
+def test_a_fetched_secret_on_the_command_line_is_not_recorded(user, source):
+    user.write("~/key", "Hidden-value\n")
+    user.write(POLICY, f'[secret.KEY]\nhosts = ["{HOST}"]\n{source}')
+    user.hako("--", "true", "Plain", "Hidden-value").ok()
+    text = log_file(user).read_text()
+    assert "Plain" in text.splitlines()[0] and "Hidden" not in text
+
+
 def test_repeats_are_counted(user):
     user.box("for n in $(seq 200); do /bin/true; done").ok()
     first, *again = [line for line in events(user, "exec") if line["arguments"] == ["/bin/true"]]
