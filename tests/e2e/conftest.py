@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from world import World, layout
 
 
 def pytest_configure(config):
+    # nohup and a shell's & ignore these, and hako would pass that on to the tests' commands.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     if layout.is_inside():
         if config.option.basetemp:
             Path(config.option.basetemp).parent.mkdir(parents=True, exist_ok=True)
