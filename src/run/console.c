@@ -94,6 +94,7 @@ void console_suspend(void) {
     sigset_t stop, before;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
+    terminal_flush();
     terminal_release();
     /* To the whole job, as the key would have gone. It takes effect once it is unblocked. */
     kill(terminal_is_open() ? 0 : getpid(), SIGTSTP);

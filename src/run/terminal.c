@@ -117,6 +117,14 @@ void terminal_release(void) {
     terminal.raw = false;
 }
 
+void terminal_flush(void) {
+    if (!terminal.open)
+        return;
+    pump_drain(&terminal.output);
+    if (!pump_start(&terminal.output))
+        notice("the command's output cannot be shown any more: %s", error_text());
+}
+
 /* Through the box's terminal, so that it lands between the program's writes and not inside one. */
 static int open_inner_output(void) {
     return ioctl(terminal.master, TIOCGPTPEER, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);

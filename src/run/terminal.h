@@ -14,6 +14,8 @@ bool terminal_is_in_front(void);
 void terminal_take_keys(void);
 /* Gives the keys back until the next refresh. */
 void terminal_release(void);
+/* Shows what the box has written so far. Stop the box first. */
+void terminal_flush(void);
 void terminal_refresh(void);
 
 /* Shows printable text as a line of hako's, and is true. A program that reads single keys may own

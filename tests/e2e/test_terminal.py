@@ -329,6 +329,16 @@ def test_a_background_run_leaves_the_keyboard_to_the_shell(shell, user):
     shell.expect("status 0")
 
 
+def test_what_was_written_before_a_stop_is_shown(shell, user):
+    user.script("job", 'seq 20000; echo "last $1"; kill -STOP $$')
+    for turn in range(5):
+        shell.type(f"hako ./job {turn}\n")
+        shell.expect(f"last {turn}")
+        shell.expect("Stopped")
+        shell.type("fg; echo over-$?\n")
+        shell.expect("over-0")
+
+
 def test_a_background_run_gets_the_keyboard_after_fg(shell, user):
     user.script("job", "echo started; read line; echo \"got $line\"")
     shell.type("hako ./job &\n")
