@@ -39,8 +39,16 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(JANSSON REQUIRED jansson)
 pkg_check_modules(WEB REQUIRED IMPORTED_TARGET libssl>=3 libcrypto libnghttp2)
+
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie)
+check_c_source_compiles("int main(void) { return 0; }" HAVE_STATIC_LIBC)
+set(CMAKE_REQUIRED_LIBRARIES ${JANSSON_LDFLAGS})
+check_c_source_compiles("void *json_object(void); int main(void) { return !json_object(); }"
+                        HAVE_STATIC_JANSSON)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+unset(CMAKE_REQUIRED_LIBRARIES)
 
 # One library a folder. Each links only to the folders that it may include.
 function(hako_layer name)
@@ -52,7 +60,8 @@ function(hako_layer name)
 endfunction()
 
 hako_layer(base Threads::Threads)
-hako_layer(format hako_base PkgConfig::JANSSON)
+hako_layer(format hako_base ${JANSSON_LDFLAGS})
+target_include_directories(hako_format SYSTEM PUBLIC ${JANSSON_INCLUDE_DIRS})
 hako_layer(policy hako_format)
 file(GLOB profiles CONFIGURE_DEPENDS profiles/*.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
@@ -66,7 +75,9 @@ file(CONFIGURE OUTPUT built_in_files.c CONTENT
      "#include \"policy/built_in.h\"\nconst BuiltIn built_in_files[] = {\n${built_in}    {0},\n};\n")
 target_sources(hako_policy PRIVATE ${CMAKE_BINARY_DIR}/built_in_files.c)
 hako_layer(box hako_policy)
-hako_layer(init hako_base)
+# Init takes from these archives only what needs no shared library.
+hako_layer(init $<TARGET_FILE:hako_box> $<TARGET_FILE:hako_format> hako_base)
+add_dependencies(hako_init hako_box)
 hako_layer(workspace hako_box)
 hako_layer(gateway hako_box PkgConfig::WEB)
 hako_layer(agent hako_workspace)
@@ -88,15 +99,18 @@ hako_program(hako-init init hako_init libexec/hako)
 configure_file(packaging/apparmor.in share/hako/apparmor.in COPYONLY)
 install(FILES packaging/apparmor.in DESTINATION share/hako)
 
-# Every run waits for init to start, which is quicker without the dynamic linker.
-set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie)
-check_c_source_compiles("int main(void) { return 0; }" HAVE_STATIC_LIBC)
-unset(CMAKE_REQUIRED_LINK_OPTIONS)
-if(HAVE_STATIC_LIBC AND NOT HAKO_SANITIZE)
+# Every run waits for hako and init to start, which is quicker without the dynamic linker.
+function(link_statically program)
   # Either value of this property would add a flag that overrides -static-pie.
-  set_property(TARGET hako-init PROPERTY POSITION_INDEPENDENT_CODE)
-  target_compile_options(hako-init PRIVATE -fPIE)
-  target_link_options(hako-init PRIVATE -static-pie)
+  set_property(TARGET ${program} PROPERTY POSITION_INDEPENDENT_CODE)
+  target_compile_options(${program} PRIVATE -fPIE)
+  target_link_options(${program} PRIVATE -static-pie)
+endfunction()
+if(HAVE_STATIC_LIBC AND NOT HAKO_SANITIZE)
+  link_statically(hako-init)
+endif()
+if(HAVE_STATIC_JANSSON AND NOT HAKO_SANITIZE)
+  link_statically(hako)
 endif()
 
 if(BUILD_TESTING)

@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -92,4 +93,15 @@ int process_status(int wait_status) {
 int process_wait(pid_t pid) {
     int status;
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? process_status(status) : 125;
+}
+
+void process_move_aside(pid_t pid) {
+    cpu_set_t all, others;
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof all, &all) < 0)
+        return;
+    others = all;
+    CPU_CLR((size_t)own, &others);
+    if (sched_setaffinity(pid, sizeof others, &others) == 0)
+        sched_setaffinity(pid, sizeof all, &all);
 }

@@ -35,3 +35,7 @@ MUST_USE pid_t process_start(const Program *program);
 /* The exit status as a shell gives it. */
 int process_wait(pid_t pid);
 int process_status(int wait_status);
+/* Moves a child, or with 0 the calling thread, off the caller's processor, and leaves it free to
+ * run on any. The scheduler tends to queue a new task behind its parent, even beside an idle one.
+ */
+void process_move_aside(pid_t pid);

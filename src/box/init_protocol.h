@@ -1,7 +1,8 @@
-/* What the launcher and the box's pid 1 say to the supervisor, and what they are told. */
+/* What the box's pid 1 says to the supervisor, and what it is told. */
 #pragma once
 
-enum { INIT_CHANNEL = 3, INIT_SOCKET_CHANNEL = 4 }; /* the descriptors that init starts with */
+/* The descriptors that init starts with, and the one that it is run from. */
+enum { INIT_CHANNEL = 3, INIT_SOCKET_CHANNEL = 4, INIT_PROGRAM = 5 };
 
 typedef enum {
     /* From the box. */
@@ -13,6 +14,9 @@ typedef enum {
     INIT_WANTS_KEYS, /* a command that was kept in the background has turned to the terminal */
     INIT_EXITED,     /* the exit status, as a shell gives it; nothing of the box runs any more */
     /* To the box. */
+    INIT_MAKE_NETWORK,
+    INIT_TREE,       /* a descriptor: the tree of the plan's next mount that has one */
+    INIT_PLAN,       /* a descriptor: a file with the packed plan */
     INIT_START,      /* the START_ fields; descriptors: stdin, stdout, stderr, maybe a terminal */
     INIT_SIGNAL,     /* a signal for the command's process group */
     INIT_SIGNAL_ALL, /* a signal for every process */

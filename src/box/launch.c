@@ -1,116 +1,81 @@
 #include "box/launch.h"
 
 #include <errno.h>
-#include <linux/capability.h>
-#include <linux/securebits.h>
-#include <linux/sockios.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/message.h"
 #include "base/process.h"
+#include "box/helpers.h"
+#include "box/identity.h"
 #include "box/init_protocol.h"
-#include "box/landlock.h"
 #include "box/obstacles.h"
-#include "box/seccomp.h"
+#include "box/plan_pack.h"
 #include "box/writable.h"
 
 typedef struct {
-    const Plan *plan;
-    uid_t uid;
-    gid_t gid;
+    const char *init;
+    Identity user;
     int channel, socket_channel;
-    int network; /* the namespace, once it is made */
 } Launch;
-
-static bool write_setting(const char *path, const char *value) {
-    return file_write(AT_FDCWD, path, bytes_of(value), 0);
-}
-
-static bool map_user(const Launch *launch) {
-    /* A process that may not dump core may not write its own maps either. */
-    return (prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
-            write_setting("/proc/self/uid_map", text_format("%u %u 1", launch->uid, launch->uid)) &&
-            write_setting("/proc/self/gid_map",
-                          text_format("%u %u 1", launch->gid, launch->gid))) ||
-           fail_context("cannot map your user into the box");
-}
-
-static bool make_network(int channel, int *namespace) {
-    BoxSockets sockets;
-    if (unshare(CLONE_NEWNET) < 0)
-        return fail_errno("cannot make the box's namespaces");
-    TRY(loopback_start(&sockets));
-    if ((*namespace = ioctl(sockets.routes, SIOCGSKNS)) < 0)
-        return fail_errno("cannot open the box's network namespace");
-    return message_send_fds(channel, INIT_NETWORK, NO_FIELDS,
-                            (int[]){sockets.routes, sockets.dns_udp, sockets.dns_tcp}, 3);
-}
-
-static _Noreturn void give_up(int channel) {
-    ignore(message_send(channel, INIT_FAILED, TEXTS(error_text(), number_field((uint64_t)errno))));
-    _exit(125);
-}
-
-static void *network_thread(void *owner) {
-    POOL_SCOPE;
-    Launch *launch = owner;
-    if (!make_network(launch->channel, &launch->network))
-        give_up(launch->channel);
-    return NULL;
-}
-
-/* A network namespace takes about as long to make as the mounts, so a thread makes it meanwhile. */
-static bool enter_network_and_root(Launch *launch, BoxRoot *root) {
-    pthread_t thread;
-    if (!launch->plan->own_network)
-        return mounts_enter(launch->plan, root);
-    if (pthread_create(&thread, NULL, network_thread, launch) != 0)
-        return make_network(launch->channel, &launch->network) && mounts_enter(launch->plan, root);
-    TRY(mounts_enter(launch->plan, root));
-    return ((errno = pthread_join(thread, NULL)) == 0 &&
-            setns(launch->network, CLONE_NEWNET) == 0) ||
-           fail_errno("cannot enter the box's namespaces");
-}
-
-static bool drop_privileges(void) {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct none[2] = {0};
-    /* Without NOROOT, uid 0 would get its capabilities back at the next exec. */
-    bool good = prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) == 0;
-    for (int capability = 0; good && prctl(PR_CAPBSET_DROP, capability) == 0;)
-        capability++;
-    if (!good || errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
-        return fail_errno("cannot drop the capabilities");
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
-           fail_errno("cannot drop the right to new privileges");
-}
 
 /* Returns only on failure. The exec leaves nothing of the supervisor's memory in the box. */
 static bool become_init(Launch *launch) {
-    const Plan *plan = launch->plan;
-    BoxRoot root;
-    int listener;
     /* Its own session, so that the user's terminal is not its controlling one. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0)
         return fail_errno("cannot detach the box");
-    TRY(map_user(launch) && enter_network_and_root(launch, &root));
-    TRY(drop_privileges() && landlock_enter_box(plan, root.root) &&
-        seccomp_enter_box(plan, &listener));
-    TRY(message_send_fds(launch->channel, INIT_BUILT, NO_FIELDS,
-                         (int[]){root.root, root.stash, listener}, listener >= 0 ? 3 : 2));
-    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    TRY(keep_only_fds((int[]){null, null, HELPER_STDERR < 0 ? null : HELPER_STDERR, launch->channel,
-                              launch->socket_channel},
-                      5));
+    if (!identity_map(launch->user, launch->user))
+        return fail_context("cannot map your user into the box");
+    TRY(identity_keep_capabilities());
+    /* Run through a read-only mount, it cannot be reopened for writing by way of /proc. */
+    int program = mounts_host_tree(&(Mount){MOUNT_SHARE, .source = launch->init});
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    TRY(program >= 0 && keep_only_fds((int[]){null, null, HELPER_STDERR < 0 ? null : HELPER_STDERR,
+                                              launch->channel, launch->socket_channel, program},
+                                      INIT_PROGRAM + 1));
     launch->channel = INIT_CHANNEL;
-    execve(INIT_INSIDE, (char *[]){"hako-init", NULL}, (char **)helper_environment("").at);
+    if (fcntl(INIT_PROGRAM, F_SETFD, FD_CLOEXEC) == 0)
+        syscall(SYS_execveat, INIT_PROGRAM, "", (char *[]){"hako-init", NULL},
+                helper_environment("").at, AT_EMPTY_PATH);
     return fail_errno("cannot run hako-init");
+}
+
+bool box_open(const Policy *policy, Box *out) {
+    *out = (Box){.channel = -1,
+                 .socket_channel = -1,
+                 .listener = -1,
+                 .root = {-1, -1},
+                 .sockets = {-1, -1, -1}};
+    int ends[2], socket_ends[2];
+    const char *init = helper_path("hako-init");
+    TRY(init && channel_make(ends));
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    TRY(channel_make(socket_ends));
+    AUTO_CLOSE int our_sockets = socket_ends[0], their_sockets = socket_ends[1];
+    TRY(policy_is(policy, NETWORK_MODE, "host") ||
+        message_send(ours, INIT_MAKE_NETWORK, NO_FIELDS));
+    Launch launch = {init, {geteuid(), getegid()}, theirs, their_sockets};
+    long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+                 CLONE_NEWCGROUP | CLONE_PIDFD | SIGCHLD;
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, &out->pidfd, NULL, NULL);
+    if (pid == 0) {
+        close(ours); /* so that the supervisor's end is noticed, even before the signal is set */
+        ignore(become_init(&launch));
+        ignore(message_send(launch.channel, INIT_FAILED,
+                            TEXTS(error_text(), number_field((uint64_t)errno))));
+        _exit(125);
+    }
+    if (pid < 0) {
+        error_set_errno("cannot make the box's namespaces");
+        return obstacles_name(errno);
+    }
+    process_move_aside(pid);
+    out->pid = pid;
+    out->channel = take_fd(&ours);
+    out->socket_channel = take_fd(&our_sockets);
+    return true;
 }
 
 static bool prepare_state(const Plan *plan) {
@@ -124,33 +89,21 @@ static bool prepare_state(const Plan *plan) {
     return writable_record(plan);
 }
 
-bool box_launch(const Plan *plan, Box *out) {
-    TRY(prepare_state(plan));
-    int ends[2], socket_ends[2];
-    TRY(channel_make(ends) && channel_make(socket_ends));
-    Launch launch = {plan, geteuid(), getegid(), ends[1], socket_ends[1], -1};
-    *out = (Box){.channel = ends[0],
-                 .socket_channel = socket_ends[0],
-                 .listener = -1,
-                 .root = {-1, -1},
-                 .sockets = {-1, -1, -1}};
-    long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                 CLONE_NEWCGROUP | CLONE_PIDFD | SIGCHLD;
-    out->pid = (pid_t)syscall(SYS_clone, flags, NULL, &out->pidfd, NULL, NULL);
-    if (out->pid == 0) {
-        close(ends[0]); /* so that the supervisor's end is noticed, even before the signal is set */
-        ignore(become_init(&launch));
-        give_up(launch.channel);
+static bool send_plan(const Plan *plan, int channel) {
+    AUTO_BUFFER Buffer packed = {0};
+    plan_pack(plan, &packed);
+    EACH (mount, plan->mounts) {
+        AUTO_CLOSE int tree = mount->tree > 0 ? mount->tree : -1;
+        TRY(tree < 0 || message_send_fds(channel, INIT_TREE, NO_FIELDS, &tree, 1));
     }
-    close_fd(&launch.channel);
-    close_fd(&launch.socket_channel);
-    EACH (mount, plan->mounts)
-        if (mount->tree > 0)
-            close(mount->tree);
-    if (out->pid > 0)
-        return true;
-    error_set_errno("cannot make the box's namespaces");
-    return obstacles_name(errno);
+    AUTO_CLOSE int file = memory_file(buffer_bytes(&packed));
+    return file >= 0 && message_send_fds(channel, INIT_PLAN, NO_FIELDS, &file, 1);
+}
+
+bool box_launch(const Plan *plan, Box *box) {
+    TRY(prepare_state(plan) && (box->pid > 0 || box_open(&plan->request->policy, box)));
+    /* If init has given up, box_await tells why. */
+    return send_plan(plan, box->channel) || errno == EPIPE || errno == ECONNRESET;
 }
 
 bool box_await(Box *box) {

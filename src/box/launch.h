@@ -1,4 +1,4 @@
-/* Starts a box: new namespaces, the plan's root, then Landlock and seccomp, then init. */
+/* Starts a box: init in new namespaces, which then builds the plan around itself. */
 #pragma once
 
 #include "box/loopback.h"
@@ -14,9 +14,11 @@ typedef struct {
     BoxSockets sockets; /* -1 on the host's network */
 } Box;
 
-/* Returns as soon as the box is being built. It ends when the calling thread does. The caller
+/* Starts init ahead of the plan, which saves time. It ends when the calling thread does. The caller
  * must have no other thread yet. */
-MUST_USE bool box_launch(const Plan *plan, Box *out);
+MUST_USE bool box_open(const Policy *policy, Box *out);
+/* Opens the box, unless it is open, and returns as soon as it is being built. */
+MUST_USE bool box_launch(const Plan *plan, Box *box);
 /* Waits until the box stands. On failure there is no box. */
 MUST_USE bool box_await(Box *box);
 /* Ends every process of the box, and waits until they are gone. */

@@ -110,11 +110,9 @@ bool mounts_cover(const BoxRoot *box, const Mount *mount) {
     return attach(tree, target) || errno == ENOENT;
 }
 
-/* Mount points are made only in the box's own folders, never in one of the host's. */
-static bool may_create(const Plan *plan, const Mount *mount) {
+static const Mount *laid_around(const Plan *plan, const Mount *mount) {
     Plan earlier = {.mounts = {plan->mounts.at, (size_t)(mount - plan->mounts.at)}};
-    const Mount *around = plan_mount_at(&earlier, mount->target);
-    return !around || around->kind == MOUNT_TEMP || around->kind == MOUNT_HOME;
+    return plan_mount_at(&earlier, mount->target);
 }
 
 /* An earlier run may have left something else at this place in the kept home. */
@@ -159,6 +157,15 @@ static bool make_link(const BoxRoot *box, const Mount *link) {
     TRY(clear_the_way(parent, name));
     return symlinkat(link->source, parent, name) == 0 || errno == EEXIST ||
            fail_errno("cannot make the link");
+}
+
+/* The root becomes read-only, so a file in it needs no mount of its own. */
+static bool make_file(const BoxRoot *box, const Mount *file) {
+    AUTO_CLOSE int parent = make_place(box->root, path_parent(file->target + 1), true);
+    TRY(parent >= 0);
+    AUTO_CLOSE int fd =
+        open_beneath(parent, path_name(file->target), O_WRONLY | O_CREAT | O_EXCL, 0444);
+    return fd >= 0 && write_all(fd, file->content);
 }
 
 /* By descriptor, so that no character of a path is read as a separator of options. */
@@ -208,7 +215,11 @@ static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
         Mount ready = *mount;
         return (ready.tree = mounts_host_tree(mount)) >= 0 && mounts_cover(box, &ready);
     }
-    bool own = may_create(plan, mount);
+    /* Mount points are made only in the box's own folders, never in one of the host's. */
+    const Mount *around = laid_around(plan, mount);
+    bool own = !around || around->kind == MOUNT_TEMP || around->kind == MOUNT_HOME;
+    if (!around && mount->kind == MOUNT_FILE && !mount->late)
+        return make_file(box, mount);
     if (mount->kind == MOUNT_LINK)
         return !own || make_link(box, mount);
     if (own && mount->kind == MOUNT_TEMP && text_is(mount->target, "/tmp"))

@@ -140,7 +140,6 @@ static bool plan_own_files(Plan *plan) {
         if (real)
             plan_cover(plan, MOUNT_FREEZE, real, "a policy file");
     }
-    /* Run through a read-only mount, it cannot be reopened for writing by way of /proc. */
     PUSH(&plan->mounts, (Mount){MOUNT_SHARE, INIT_INSIDE, init, .why = "the box's pid 1"});
     return true;
 }

@@ -1,8 +1,8 @@
 /* The part of the plan that every box has. */
-#include <pwd.h>
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/account.h"
 #include "box/loopback.h"
 #include "box/plan_parts.h"
 
@@ -72,26 +72,18 @@ static void plan_name_lookup(Plan *plan) {
 static void plan_user(Plan *plan) {
     const char *home = plan->request->place.home_spelled,
                *listed = file_text(AT_FDCWD, "/etc/passwd");
-    const char *id = text_format("%u", geteuid()), *name = NULL, *shell = "/bin/sh";
     Texts lines = text_split(listed ? listed : "", '\n'), others = {0};
-    EACH (line, lines) {
-        Bytes rest = bytes_of(*line), field[7] = {0};
-        for (size_t i = 0; i < COUNT(field); i++)
-            ignore(take_field(&rest, ':', &field[i]));
-        if (name || !bytes_is(field[2], id)) {
+    Account user = {"user", "", "/bin/sh"};
+    bool found = false;
+    EACH (line, lines)
+        if (found || !(found = account_parse(*line, &user)))
             PUSH(&others, *line);
-            continue;
-        }
-        if (bytes_is(field[5], home))
-            return;
-        name = bytes_text(field[0]);
-        shell = bytes_text(field[6]);
-    }
-    const struct passwd *user = name ? NULL : getpwuid(geteuid());
-    name = name ? name : user ? user->pw_name : "user";
+    if (found && text_is(user.home, home))
+        return;
+    ignore(found || account_look_up(&user));
     replace_file(plan, "/etc/passwd",
-                 text_format("%s:x:%s:%u::%s:%s\n%s\n", name, id, getegid(),
-                             strpbrk(home, ":\n") ? "/" : home, user ? user->pw_shell : shell,
+                 text_format("%s:x:%u:%u::%s:%s\n%s\n", user.name, geteuid(), getegid(),
+                             strpbrk(home, ":\n") ? "/" : home, user.shell,
                              text_join(others, "\n")),
                  "your own entry");
 }

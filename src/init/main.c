@@ -1,12 +1,12 @@
-/* hako-init, the box's pid 1. It starts the command, reaps, passes signals on, and makes sockets
- * for the gateway. It is inside the wall like everything else, and holds no secret. */
+/* hako-init, the box's pid 1. It builds the box, starts the command, reaps, passes signals on, and
+ * makes sockets for the gateway. It is inside the wall like everything else, and holds no secret.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "box/init_protocol.h"
+#include "init/build.h"
 #include "init/open_url.h"
 #include "init/probe.h"
 
@@ -175,6 +176,7 @@ int main(int count, char **words) {
         notice("hako-init is started by hako, as the first process of a box");
         return 125;
     }
+    build_box();
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
@@ -182,8 +184,7 @@ int main(int count, char **words) {
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     int signals = signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK);
-    /* Not dumpable: nothing in the box may trace init, or open its descriptors through /proc. */
-    if (signals < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, "hako-init") < 0) {
+    if (signals < 0) {
         error_set_errno("cannot start init");
         give_up(&session);
     }

@@ -1,9 +1,9 @@
 #include "policy/place.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/account.h"
 #include "base/sha256.h"
 
 const char *place_folder(const Place *place, const char *variable, const char *fallback) {
@@ -18,10 +18,9 @@ static const char *own_folder(Place *place, const char *variable, const char *fa
 
 bool place_find_user(Place *out) {
     const char *home = getenv("HOME");
-    if (!home || !home[0]) {
-        const struct passwd *user = getpwuid(geteuid());
-        home = user ? user->pw_dir : NULL;
-    }
+    Account account;
+    if ((!home || !home[0]) && account_look_up(&account))
+        home = account.home;
     Place place = {0};
     if (home && home[0] == '/')
         place.home = path_resolve_partly(place.home_spelled = path_clean(home), NULL);

@@ -97,7 +97,6 @@ static Texts hidden_values(const Run *run) {
 
 /* True if the command was started. */
 static bool build_and_supervise(Run *run, bool prepared, uint64_t ignored, SessionEnd *end) {
-    log_start(run->record_fd, hidden_values(run));
     bool started = prepared && workspace_begin(run) && box_launch(&run->plan, &run->box) &&
                    supervise(run, ignored, end);
     const char *failure = text_copy(error_text());
@@ -128,8 +127,10 @@ bool run_command(const Request *request, int *status) {
     uint64_t ignored = signals_ignored();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    ignore(box_open(&request->policy, &run.box)); /* box_launch tries again, and says why not */
     sweep_after_killed_runs(&request->place);
-    TRY(run_plan(request, &run));
+    if (!run_plan(request, &run))
+        return box_end(&run.box), false;
     EACH (line, request->notices)
         notice("%s", *line);
     EACH (warning, run.plan.warnings)
@@ -139,9 +140,13 @@ bool run_command(const Request *request, int *status) {
     /* The secrets are fetched first, so that the record's first line can leave them out too. */
     bool prepared = network_prepare(&run);
     const char *unprepared = text_copy(error_text());
-    if (!runs_begin(request, hidden_values(&run), &run.record, &run.record_fd))
+    Texts hidden = hidden_values(&run);
+    if (!runs_begin(request, hidden, &run.record, &run.record_fd)) {
+        box_end(&run.box);
         return fail_mend("hako keeps its state in %s; set XDG_STATE_HOME to move it",
                          request->place.state);
+    }
+    log_start(run.record_fd, hidden);
 
     SessionEnd end = {0};
     error_adopt(unprepared);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -225,12 +224,5 @@ bool traps_start(Run *run) {
     if (run->box.listener < 0)
         return true;
     ioctl(run->box.listener, SET_LISTENER_FLAGS, WAKE_ON_SAME_PROCESSOR);
-    /* The first trapped call is the launcher's exec of init, and the gateway's start needs init. */
-    struct pollfd waits[] = {{run->box.listener, POLLIN, 0}, {run->box.channel, POLLIN, 0}};
-    Call call = {0};
-    listener.fd = run->box.listener;
-    if (TEMP_FAILURE_RETRY(poll(waits, COUNT(waits), -1)) > 0 && waits[0].revents & POLLIN &&
-        ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
-        traps_answer(call.id, TRAP_CONTINUE);
     return watch_start(&listener, run->box.listener, EPOLLIN, on_call, run);
 }

@@ -9,7 +9,7 @@ if(HAKO_FUZZ)
   add_library(hako_fuzzed STATIC $<TARGET_PROPERTY:hako_base,SOURCES>
                                  $<TARGET_PROPERTY:hako_format,SOURCES>)
   target_include_directories(hako_fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(hako_fuzzed PUBLIC Threads::Threads PkgConfig::JANSSON)
+  target_link_libraries(hako_fuzzed PUBLIC Threads::Threads ${JANSSON_LDFLAGS})
   target_compile_options(hako_fuzzed PUBLIC -g -fsanitize=fuzzer-no-link ${checks})
   target_link_options(hako_fuzzed PUBLIC -fsanitize=fuzzer ${checks})
 endif()
