@@ -44,21 +44,43 @@ static char *plain_json(Bytes source) {
     return text;
 }
 
+/* The library's own message quotes the text. */
+static const char *json_cause(const json_error_t *problem) {
+    switch (json_error_code(problem)) {
+    case json_error_invalid_utf8:
+        return "save the file as UTF-8";
+    case json_error_premature_end_of_input:
+        return "the file ends too early";
+    case json_error_end_of_input_expected:
+        return "more follows the last closing bracket";
+    case json_error_stack_overflow:
+        return "it is nested too deeply";
+    case json_error_numeric_overflow:
+        return "a number is too large";
+    case json_error_null_character:
+    case json_error_null_byte_in_key:
+        return "a string holds a NUL character";
+    default:
+        return "a quote, comma, colon or bracket is missing or misplaced, or an escape is wrong";
+    }
+}
+
 json_t *document_parse(Bytes text, const char *name) {
     if (text_ends_with(name, ".toml")) {
-        const Toml *root = toml_parse(text, name);
-        const char *line = root ? NULL : text_after(error_text(), text_format("%s:", name));
-        if (line) /* without the reader's reason, which quotes the text */
-            error_set("%s:%s: this is not TOML", name,
-                      bytes_text(bytes_at(line, strspn(line, "0123456789"))));
+        unsigned line;
+        const Toml *root = toml_parse_discreetly(text, &line);
+        if (!root)
+            error_prefix("%s:%u: this is not TOML", name, line);
         return root ? from_toml(root) : NULL;
     }
-    json_error_t problem = {.line = 1};
-    json_t *document = text.size && memchr(text.data, 0, text.size)
-                           ? NULL
-                           : json_loads(plain_json(text), 0, &problem);
-    if (!document) /* without the library's message, which quotes the text */
-        error_set("%s:%d: this is not JSON", name, problem.line);
+    if (text.size && memchr(text.data, 0, text.size)) {
+        error_set("%s:1: this is not JSON: it holds a NUL character; save it as UTF-8", name);
+        return NULL;
+    }
+    json_error_t problem;
+    json_t *document = json_loads(plain_json(text), 0, &problem);
+    if (!document)
+        error_set("%s:%d: this is not JSON: %s", name, problem.line, json_cause(&problem));
     return document;
 }
 

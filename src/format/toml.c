@@ -189,15 +189,27 @@ static bool parse_document(Parser *parser, Node *root) {
     return true;
 }
 
-const Toml *toml_parse(Bytes text, const char *name) {
+static const Toml *parse(Bytes text, bool discreet, unsigned *failed_line) {
     AUTO_MAP Map index = {0};
-    Parser parser = {.index = &index};
+    Parser parser = {.scanner.discreet = discreet, .index = &index};
     Node *root = NEW(Node);
     root->toml = (Toml){.line = 1, .key = bytes_of(""), .text = bytes_of("")};
     if (toml_scan_start(&parser.scanner, text) && parse_document(&parser, root))
         return &root->toml;
-    error_prefix("%s:%u", name, parser.scanner.line);
+    *failed_line = parser.scanner.line;
     return NULL;
+}
+
+const Toml *toml_parse(Bytes text, const char *name) {
+    unsigned line;
+    const Toml *root = parse(text, false, &line);
+    if (!root)
+        error_prefix("%s:%u", name, line);
+    return root;
+}
+
+const Toml *toml_parse_discreetly(Bytes text, unsigned *failed_line) {
+    return parse(text, true, failed_line);
 }
 
 const Toml *toml_get(const Toml *table, const char *key) {

@@ -28,6 +28,8 @@ struct Toml {
 
 /* NULL on failure, with the message "NAME:LINE: what is wrong". */
 MUST_USE const Toml *toml_parse(Bytes text, const char *name);
+/* For a file that may hold secrets: the message says only what is wrong, and quotes no value. */
+MUST_USE const Toml *toml_parse_discreetly(Bytes text, unsigned *failed_line);
 /* The member with this key, or NULL; also NULL if `table` is NULL or no table. */
 const Toml *toml_get(const Toml *table, const char *key);
 /* "a string", "an array" and so on, for messages. */

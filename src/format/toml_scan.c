@@ -29,7 +29,7 @@ bool toml_scan_start(TomlScanner *scanner, Bytes text) {
     ignore(take_prefix(&text, "\xef\xbb\xbf"));
     for (Bytes cursor = text; cursor.size;)
         TRY(check_character(&cursor, &scanner->line));
-    *scanner = (TomlScanner){text, 1};
+    *scanner = (TomlScanner){text, 1, scanner->discreet};
     return true;
 }
 
@@ -87,6 +87,8 @@ void toml_expected(const TomlScanner *scanner, const char *what) {
         error_set("expected %s, but found a curly quote: use straight quotes (\" or ')", what);
     else if (c == 0xa0 || c == 0x3000 || c == 0xfeff || (c >= 0x2000 && c <= 0x200d))
         error_set("expected %s, but found the invisible character U+%04X: remove it", what, c);
+    else if (scanner->discreet)
+        error_set("expected %s", what);
     else
         error_set("expected %s, but found '%.*s'", what, (int)(scanner->rest.size - rest.size),
                   (const char *)scanner->rest.data);
@@ -131,7 +133,7 @@ static bool scan_escape(TomlScanner *scanner, bool multiline, Buffer *out) {
         return true;
     return fail("\\%.*s is not a valid escape: for a backslash, as in a Windows path, write \\\\ "
                 "or put the string in single quotes",
-                letter > ' ' && letter < 0x80, (const char *)&letter);
+                !scanner->discreet && letter > ' ' && letter < 0x80, (const char *)&letter);
 }
 
 /* Two quotes of the text itself may stand just before the closing three. */
@@ -212,5 +214,9 @@ bool toml_scan_scalar(TomlScanner *scanner, Toml *out) {
     if (size == DATE_SIZE && peek_at(scanner, 4) == '-' && peek_at(scanner, size) == ' ' &&
         is_digit(peek_at(scanner, size + 1)))
         size = find(scanner, size + 1, stops); /* a space may part a date from its time */
-    return toml_read_word(pool_copy(advance(scanner, size)), out);
+    if (toml_read_word(pool_copy(advance(scanner, size)), out))
+        return true;
+    if (scanner->discreet)
+        error_set("expected true, false, a date or a number of 64 bits: put a string in quotes");
+    return false;
 }

@@ -6,6 +6,7 @@
 typedef struct {
     Bytes rest;
     unsigned line;
+    bool discreet; /* messages quote no value */
 } TomlScanner;
 
 /* Takes off a byte order mark and checks the encoding. The functions below rely on that: the
