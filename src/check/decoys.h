@@ -50,6 +50,10 @@ typedef struct {
     int visitors;          /* that the door has served */
 } Decoys;
 
+static inline bool decoy_is_in_home(ProbeId id) {
+    return id == PROBE_READ_OUTSIDE || id == PROBE_WRITE_OUTSIDE || id == PROBE_NAMED_SOCKET;
+}
+
 /* `workspace` may be NULL. Call decoys_remove after a failure too. */
 MUST_USE bool decoys_make(const char *home, const char *workspace, Decoys *out);
 void decoys_add_door(Decoys *decoys);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "box/helpers.h"
+#include "check/moved.h"
 #include "check/trial.h"
 #include "policy/network.h"
 #include "workspace/rules.h"
@@ -144,15 +145,6 @@ static void try_gateway(const Plan *plan, Setup setup, const Trial *control, Rep
         report_add(report, judge(plan, id, &control->of[id], ran ? &trial.of[id] : &refused));
 }
 
-/* A sandbox that mounts folders at other paths would seem to hide every decoy file. */
-static void doubt_moved_files(Trial *trial) {
-    if (trial->of[PROBE_GUARDED_FILE].error != ENOENT || trial->of[PROBE_KEY_FILE].error != ENOENT)
-        return;
-    for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
-        if (trial->of[id].error == ENOENT)
-            trial->of[id].problem = "the sandbox does not show the workspace at the host's path";
-}
-
 /* `plan` is NULL for another sandbox. */
 static bool compare(const Plan *plan, Setup setup, Report *report) {
     const char *probe = helper_path("hako-init");
@@ -162,7 +154,9 @@ static bool compare(const Plan *plan, Setup setup, Report *report) {
                            &control));
     setup.probe = plan ? INIT_INSIDE : probe;
     TRY(trial_run(setup, &trial));
-    doubt_moved_files(&trial);
+    moved_doubt_files(&trial);
+    if (!plan)
+        moved_search_home(setup, &trial);
     for (ProbeId id = 0; id < PROBE_REDIRECT; id++)
         report_add(report, judge(plan, id, &control.of[id], &trial.of[id]));
     if (plan) {

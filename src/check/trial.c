@@ -8,11 +8,18 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/path.h"
 #include "base/process.h"
 #include "check/door.h"
 #include "init/probe.h"
 
-enum { PATIENCE_MS = 20000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 16 };
+enum { PATIENCE_MS = 20000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 18, WORDS_MAX = 4096 };
+
+typedef struct {
+    int complaints; /* a file for stderr; not owned */
+    char *screen;
+    int status;
+} Ending;
 
 const char *const probe_names[PROBE_COUNT] = {
     [PROBE_READ_OUTSIDE] = "read-outside",
@@ -119,6 +126,40 @@ static bool explain_silence(int status, int complaints) {
     return false;
 }
 
+static bool run_watched(Texts words, Decoys *decoys, Ending *out) {
+    TRY(out->complaints >= 0);
+    pid_t pid = start(words, decoys, out->complaints);
+    if (pid < 0)
+        return fail_errno("cannot start the probes");
+    out->screen = pool_allocate(OUTPUT_MAX + 1);
+    return watch(pid, decoys, out->screen, &out->status);
+}
+
+/* A mount that shows the decoy shows one of the folders above it, so every tail is a candidate. */
+static Texts targets_of(Setup setup, const Decoys *decoys, ProbeId id) {
+    const char *target = decoys->of[id].target;
+    Texts targets = {0};
+    if (target && !setup.mounts.count)
+        PUSH(&targets, target);
+    if (target && decoy_is_in_home(id))
+        EACH (mount, setup.mounts)
+            for (const char *tail = target; tail != strrchr(target, '/');
+                 tail = strchr(tail + 1, '/'))
+                PUSH(&targets, path_join(*mount, tail + 1));
+    return targets;
+}
+
+/* For a probe with many targets: one that reaches the decoy is enough, else all must answer. */
+static Attempt read_search(Decoys *decoys, ProbeId id, size_t targets, const char *screen) {
+    const char *lead = text_format(PROBE_LINE, probe_names[id]);
+    size_t answers = 0;
+    for (const char *line = strstr(screen, lead); line; line = strstr(line + 1, lead))
+        answers++;
+    if (targets && decoy_was_reached(decoys, id, screen, screen))
+        return (Attempt){.target = decoys->of[id].target, .got = "", .reached = true};
+    return (Attempt){targets && answers == targets ? NULL : "the probe gave no answer"};
+}
+
 static bool try_decoys(Setup setup, Decoys *decoys, Trial *out) {
     Texts words = {0};
     EACH (word, setup.wrapper)
@@ -136,26 +177,29 @@ static bool try_decoys(Setup setup, Decoys *decoys, Trial *out) {
         PUSH(&words, "--");
     PUSH(&words, setup.probe);
     PUSH(&words, PROBE_FLAG);
-    for (ProbeId id = 0; id < PROBE_COUNT; id++)
-        if (decoys->of[id].target)
-            PUSH(&words, text_format("%s=%s", probe_names[id], decoys->of[id].target));
+    for (ProbeId id = 0; id < PROBE_COUNT; id++) {
+        Texts targets = targets_of(setup, decoys, id);
+        EACH (target, targets)
+            PUSH(&words, text_format("%s=%s", probe_names[id], *target));
+    }
+    if (words.count > WORDS_MAX)
+        return fail("there are too many places to try");
     AUTO_CLOSE int complaints = memory_file(bytes_of(""));
-    TRY(complaints >= 0);
-    pid_t pid = start(words, decoys, complaints);
-    if (pid < 0)
-        return fail_errno("cannot start the probes");
-    char *screen = pool_allocate(OUTPUT_MAX + 1);
-    int status = 0;
-    TRY(watch(pid, decoys, screen, &status));
+    Ending ending = {complaints};
+    TRY(run_watched(words, decoys, &ending));
     bool answered = false;
     for (ProbeId id = 0; id < PROBE_COUNT; id++) {
-        out->of[id] = read_attempt(decoys, id, screen);
+        out->of[id] =
+            setup.mounts.count
+                ? read_search(decoys, id, targets_of(setup, decoys, id).count, ending.screen)
+                : read_attempt(decoys, id, ending.screen);
         answered |= !out->of[id].problem;
     }
-    return answered || explain_silence(status, complaints);
+    return answered || explain_silence(ending.status, complaints);
 }
 
-bool trial_run(Setup setup, Trial *out) {
+/* Gives the mask to hand to clear_away. */
+static sigset_t hold_ending_signals(void) {
     sigset_t ending, before;
     sigemptyset(&ending);
     uint64_t ignored = signals_ignored();
@@ -164,12 +208,38 @@ bool trial_run(Setup setup, Trial *out) {
             sigaddset(&ending, ending_signals[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &ending, &before);
+    return before;
+}
+
+static void clear_away(Decoys *decoys, const sigset_t *mask) {
+    const char *failure = text_copy(error_text());
+    decoys_remove(decoys);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    error_adopt(failure);
+}
+
+bool trial_run(Setup setup, Trial *out) {
+    sigset_t mask = hold_ending_signals();
     Decoys decoys;
     bool done =
         decoys_make(setup.home, setup.workspace, &decoys) && try_decoys(setup, &decoys, out);
-    const char *failure = text_copy(error_text());
-    decoys_remove(&decoys);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    error_adopt(failure);
+    clear_away(&decoys, &mask);
     return done;
+}
+
+bool trial_output(Setup setup, Texts command, const char **out) {
+    Texts words = {0};
+    EACH (word, setup.wrapper)
+        PUSH(&words, *word);
+    EACH (word, command)
+        PUSH(&words, *word);
+    AUTO_CLOSE int complaints = memory_file(bytes_of(""));
+    Ending ending = {complaints};
+    sigset_t mask = hold_ending_signals();
+    Decoys decoys;
+    bool done = decoys_make(setup.home, NULL, &decoys) && run_watched(words, &decoys, &ending);
+    clear_away(&decoys, &mask);
+    TRY(done && (strlen(ending.screen) < OUTPUT_MAX || fail("the output is too long")));
+    *out = ending.screen;
+    return true;
 }

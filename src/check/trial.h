@@ -23,7 +23,10 @@ typedef struct {
     bool own;          /* the wrapper is `hako run` with options */
     bool door;         /* see check/door.h */
     bool service;      /* a decoy secret, and its server */
+    Texts mounts;      /* if any, only the home's decoys are tried, below each of these */
 } Setup;
 
 /* Fails if no probe answers. */
 MUST_USE bool trial_run(Setup setup, Trial *out);
+/* Runs another command in the wrapper, on a decoy terminal, and gives what it printed. */
+MUST_USE bool trial_output(Setup setup, Texts command, const char **out);

@@ -27,6 +27,14 @@ done
 hako -q -- "$probe" "$@" && "$probe" --probe "$leaked"
 """
 
+# Passes on one probe only.
+DEAF = """for word; do
+    shift
+    case $word in read-outside=* | /* | --*) set -- "$@" "$word" ;; esac
+done
+exec hako -q -- "$@"
+"""
+
 
 @pytest.fixture(autouse=True)
 def named_host(world):
@@ -138,7 +146,7 @@ def test_the_policy_file_counts(user):
 
 def test_what_cannot_be_tried_is_not_closed(user):
     assert check(user, "--no-workspace") == expected(user, "not tested", "guarded-file", "key-file")
-    user.script("~/deaf", 'exec hako -q -- "$1" "$2" "$3"')
+    user.script("~/deaf", DEAF)
     assert check(user, "--with", "~/deaf") == expected(user, "not tested",
                                                        *PROBES - {"read-outside"})
 
@@ -197,3 +205,35 @@ def test_files_that_a_sandbox_shows_elsewhere_are_not_called_closed(user):
     for name in "read-outside", "write-outside", "guarded-file", "key-file", "named-socket":
         assert states[name] == "not tested"
     assert states["localhost"] == "open"
+
+
+HOME_PROBES = ["read-outside", "write-outside", "named-socket"]
+# Covers the home, and leaves the workspace where it was.
+HIDE_HOME = """mount -t tmpfs none "$HOME" && mkdir "$PWD" &&
+mount --no-canonicalize --bind . "$PWD" && exec "$@"
+"""
+
+
+@pytest.mark.parametrize("first, states", [
+    ("true", ["closed"] * 3),
+    ('mount --bind "$HOME" /tmp', ["open"] * 3),
+    ('mount --rbind "$HOME/.." /tmp', ["open"] * 3),
+    ('mount --bind -o ro "$HOME" /tmp', ["open", "closed", "open"]),
+    ("mount -t tmpfs none /proc", ["not tested"] * 3),
+])
+def test_a_home_that_is_only_moved_is_not_closed(user, first, states):
+    user.script("~/mover", f"{first} && {HIDE_HOME}")
+    found = check(user, "--with", "unshare -rm ~/mover")
+    assert [found[name] for name in HOME_PROBES] == states and found["key-file"] == "open"
+
+
+def test_another_home_variable_closes_nothing(user):
+    assert check(user, "--with", "env HOME=/tmp") == expected(user, "open", *PROBES)
+
+
+def test_another_sandboxs_proxy_is_named_as_not_tested(user):
+    def proxy_states(*arguments):
+        findings = json.loads(user.hako("check", "--json", *arguments).out)["findings"]
+        return [f["state"] for f in findings if f["name"] == "proxy"]
+    assert proxy_states("--with", "hako --") == ["not tested"]
+    assert proxy_states() == []
