@@ -7,6 +7,8 @@
 #include "cli/cli.h"
 #include "policy/file.h"
 
+#define GAPS_TITLE "WARNING: these restrictions of the source are NOT in this policy:"
+
 typedef struct {
     const char *name;
     bool json;
@@ -70,27 +72,58 @@ static const char *item_text(SettingId id, const Item *item) {
     return settings[id].type == TYPE_SWITCH ? item->text : toml_quote(item->text);
 }
 
-static const char *policy_written(const Policy *policy, const char *title) {
+static void write_items(Buffer *out, SettingId id, const char *key, Items items, const char *mark) {
+    const char *lead =
+        settings[id].list ? text_format("    %s", mark) : text_format("%s%s = ", mark, key);
+    EACH (item, items)
+        buffer_format(out, "%s%s%s  # %s\n", lead, item_text(id, item),
+                      settings[id].list ? "," : "", text_printable(item->origin));
+}
+
+static const char *policy_written(const Import *import, const char *title) {
     AUTO_BUFFER Buffer out = {0};
     const char *open_table = NULL;
     buffer_format(&out, "# %s\n", text_printable(title));
+    if (import->gaps.count)
+        buffer_format(&out, "#\n# " GAPS_TITLE "\n");
+    EACH (gap, import->gaps)
+        buffer_format(&out, "#   %s\n", text_printable(*gap));
     Texts tables = TEXTS("files.", "env.", "network.", "commands.", "approval.", "box.");
     EACH (table, tables)
         for (SettingId id = 0; id < SETTING_COUNT; id++) {
-            const char *key = policy->of[id].count ? text_after(settings[id].key, *table) : NULL;
-            bool list = settings[id].list;
+            Items items = import->policy.of[id], withheld = import->withheld.of[id];
+            const char *key =
+                items.count || withheld.count ? text_after(settings[id].key, *table) : NULL;
             if (!key)
                 continue;
             if (open_table != *table)
                 buffer_format(&out, "\n[%.*s]\n", (int)strlen(*table) - 1, *table);
             open_table = *table;
-            buffer_format(&out, "%s = %s", key, list ? "[\n" : "");
-            EACH (item, policy->of[id])
-                buffer_format(&out, list ? "    %s,  # %s\n" : "%s  # %s\n", item_text(id, item),
-                              text_printable(item->origin));
-            buffer_format(&out, "%s", list ? "]\n" : "");
+            if (settings[id].list)
+                buffer_format(&out, "%s = [\n", key);
+            write_items(&out, id, key, items, "");
+            write_items(&out, id, key, withheld, "# ");
+            if (settings[id].list)
+                buffer_format(&out, "]\n");
         }
     return buffer_text(&out);
+}
+
+/* A project's own file belongs to the folder that holds it, and any other to the current one. */
+static const char *project_of(const Place *place, const char *file) {
+    const char *folder = path_parent(file);
+    if (text_among(path_name(folder), ".claude .codex"))
+        folder = path_parent(folder);
+    else if (!text_is(path_name(file), ".ai-jail"))
+        return place->folder;
+    return path_below(folder, place->workspace) ? folder : place->folder;
+}
+
+static void print_list(const char *title, Texts lines) {
+    if (lines.count)
+        notice("%s", title);
+    EACH (line, lines)
+        notice_more("%s", *line);
 }
 
 bool cli_import(Texts words, int *status) {
@@ -105,6 +138,7 @@ bool cli_import(Texts words, int *status) {
     const char *file = operands.at[0], *absolute = path_clean(path_join(place->folder, file)),
                *folder = path_resolve(path_parent(absolute), NULL);
     import->file = folder ? path_join(folder, path_name(absolute)) : absolute;
+    import->project = project_of(place, import->file);
 
     bool json = false;
     AUTO_JSON json_t *document = read_document(file, &json);
@@ -122,15 +156,13 @@ bool cli_import(Texts words, int *status) {
         return fail("%s: %s", file, import->refusal);
 
     const char *text = policy_written(
-        &import->policy, text_format("Imported from %s (%s).", path_name(file), format->name));
+        import, text_format("Imported from %s (%s).", path_name(file), format->name));
     TRY(policy_parse(bytes_of(text), "the imported policy",
                      (Anchors){place->home, place->workspace}, NEW(Policy), NULL));
     fputs(text, stdout);
     fflush(stdout);
-    if (import->notes.count)
-        notice("not carried over as written:");
-    EACH (note, import->notes)
-        notice_more("%s", *note);
+    print_list("not carried over as written:", import->notes);
+    print_list(GAPS_TITLE, import->gaps);
     *status = 0;
     return true;
 }

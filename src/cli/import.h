@@ -1,6 +1,6 @@
 /* What the readers of other sandboxes' settings share. A reader takes the keys that it knows out of
  * the document, and whatever stays behind is reported. An opening that hako cannot express is left
- * out; a restriction that it cannot express is widened, or refuses the whole file. */
+ * out; a restriction that it cannot express is widened, is named as a gap, or refuses the file. */
 #pragma once
 
 #include "format/document.h"
@@ -13,14 +13,18 @@ typedef struct {
 typedef LIST(Field) Fields;
 
 typedef struct {
-    Place place;      /* its workspace is never NULL */
-    const char *file; /* absolute */
-    json_t *taken;    /* keeps the values alive */
-    Fields tables;    /* those that were opened */
-    Policy policy;    /* as it will be written; an item's origin is the source's key */
-    bool writable;    /* the source lets the workspace be written */
-    Texts reopened;   /* absolute paths that the source exempts from its denies */
-    Texts notes;
+    Place place;         /* its workspace is never NULL */
+    const char *file;    /* absolute */
+    const char *project; /* where the source's relative paths start: the workspace, or below it */
+    json_t *taken;       /* keeps the values alive */
+    Fields tables;       /* those that were opened */
+    Policy policy;       /* as it will be written; an item's origin is the source's key */
+    bool writable;       /* the source lets the workspace be written */
+    Texts reopened;      /* absolute paths that the source exempts from its denies */
+    size_t firm_denies;  /* so many of the first denies have no such exemption */
+    const char *doubts[SETTING_COUNT]; /* why this setting's openings are to be withheld */
+    Policy withheld;                   /* written as comments */
+    Texts notes, gaps;
     const char *refusal; /* the first reason to print no policy */
 } Import;
 
@@ -29,6 +33,24 @@ ImportReader import_srt, import_claude, import_codex, import_ai_jail;
 /* The keys that Claude Code's sandbox shares with sandbox-runtime. Relative paths start at `base`,
  * or with "" at the workspace. */
 void import_srt_keys(Import *import, Field table, const char *base);
+
+/* import_claude_bash.c: the specifier of a Bash rule, as COMMANDS_DENY or COMMANDS_ASK. False if it
+ * names no program. */
+MUST_USE bool import_claude_bash(Import *import, SettingId id, const char *specifier, Field from);
+
+/* import_trust.c: openings that the source's own program would not apply. */
+
+/* Each gives the reason if the file is that of a project which its program does not trust. */
+const char *import_ai_jail_distrust(Import *import);
+const char *import_claude_distrust(Import *import);
+const char *import_codex_distrust(Import *import);
+/* The organisation's settings for Claude Code; NULL if there are none, or the file is one of them.
+ */
+json_t *import_claude_managed(Import *import);
+/* `reason` may be NULL, for no doubt. */
+void import_doubt_all(Import *import, const char *reason);
+/* Moves the doubted openings out of the policy. */
+void import_withhold(Import *import);
 
 /* import_fields.c. A value of the wrong type is a refusal, and reads as absent. */
 
@@ -41,6 +63,8 @@ Fields import_list(Import *import, Field table, const char *key, json_type type)
 /* "" unless it is a string. */
 const char *import_text(Field field);
 void import_note(Import *import, Field field, const char *reason);
+/* A restriction that the policy lacks. It is named in the policy itself too. */
+void import_gap(Import *import, Field field, const char *reason);
 void import_refuse(Import *import, Field field, const char *reason);
 /* Notes each of these space-separated keys that is there. */
 void import_leave(Import *import, Field table, const char *keys, const char *reason);
@@ -54,6 +78,10 @@ bool import_add(Import *import, SettingId id, const char *text, const char *seco
 void import_allow_host(Import *import, const char *host, Field from);
 void import_deny_host(Import *import, const char *host, Field from);
 const char *import_absolute(const Import *import, const char *path);
+/* The project, or "" if it is the workspace. */
+const char *import_base(const Import *import);
+/* `path` as the source means it, if relative ones start at `base`. */
+const char *import_path(const char *base, const char *path);
 /* FILES_READ or FILES_WRITE; `inside` may be NULL. */
 void import_grant(Import *import, SettingId id, const char *path, const char *inside, Field from);
 /* FILES_DENY, FILES_MASK or FILES_GUARD. A relative pattern starts at the workspace. */

@@ -23,7 +23,8 @@ static void read_maps(Import *import, Field root, const char *key, SettingId id)
     EACH (map, maps) {
         Bytes rest = bytes_of(import_text(*map)), source = rest;
         const char *inside = take_until(&rest, ':', &source) ? bytes_text(rest) : NULL;
-        import_grant(import, id, bytes_text(source), inside, *map);
+        import_grant(import, id, import_path(import_base(import), bytes_text(source)),
+                     inside ? import_path(import_base(import), inside) : NULL, *map);
         if (text_is(key, "overlay_maps"))
             import_note(import, *map, "it is shared read-only, without a layer to write to");
     }
@@ -42,6 +43,10 @@ static void read_network(Import *import, Field root) {
     Field network = import_typed(import, root, "network", JSON_TRUE);
     Fields hosts = import_list(import, root, "allow_hosts", JSON_STRING);
     EACH (host, hosts) {
+        if (strchr(import_text(*host), '*')) {
+            import_note(import, *host, "ai-jail takes names, not patterns");
+            continue;
+        }
         import_allow_host(import, import_text(*host), *host);
         /* An entry covers its subdomains too; an address has none, and is refused here. */
         import_add(import, NETWORK_ALLOW, text_format("*.%s", import_text(*host)), NULL, *host);
@@ -51,6 +56,8 @@ static void read_network(Import *import, Field root) {
                    network);
     else if (json_is_true(network.value))
         import_note(import, network, "allow_hosts is narrower");
+    else if (network.value)
+        import_note(import, network, "as in ai-jail, the hosts of allow_hosts stay open");
 }
 
 static void read_openings(Import *import, Field root) {
@@ -73,7 +80,27 @@ static void read_openings(Import *import, Field root) {
             import_note(import, *variable, "only names are copied, never values; see env.set");
 }
 
+static void read_gaps(Import *import, Field root) {
+    Texts unshared = TEXTS("no_worktree", "no_toolchains", "no_mise"),
+          limits = TEXTS("cpus", "rlimit");
+    EACH (key, unshared) {
+        Field field = import_typed(import, root, *key, JSON_TRUE);
+        if (json_is_true(field.value))
+            import_gap(import, field, "hako shares a worktree's repository and the toolchains");
+    }
+    EACH (key, limits) {
+        Field field = import_take(import, root, *key);
+        if (field.value)
+            import_gap(import, field, "hako's limits are others; see [limits]");
+    }
+    Field commands = import_take(import, root, "commands");
+    if (commands.value)
+        import_gap(import, commands, "write [profile.NAME] tables in your own policy.toml");
+}
+
 void import_ai_jail(Import *import, Field root) {
+    const char *distrust = import_ai_jail_distrust(import);
+    import_doubt_all(import, distrust);
     Field lockdown = import_typed(import, root, "lockdown", JSON_TRUE);
     if (json_is_true(lockdown.value)) {
         import_add(import, NETWORK_MODE, "off", NULL, lockdown);
@@ -86,6 +113,9 @@ void import_ai_jail(Import *import, Field root) {
     }
     import_add(import, FILES_HOME, "fresh", NULL, (Field){NULL, "ai-jail keeps no home"});
     read_patterns(import, root, "mask", FILES_MASK);
+    bool shown = json_is_true(import_typed(import, root, "no_hide_config", JSON_TRUE).value);
+    if ((!shown || distrust) && file_exists(path_join(import->project, ".ai-jail")))
+        import_restrict(import, FILES_MASK, ".ai-jail", (Field){NULL, "ai-jail hides its file"});
     read_patterns(import, root, "deny_paths", FILES_DENY);
     Fields hidden = import_list(import, root, "hide_dotdirs", JSON_STRING),
            exceptions = import_list(import, root, "mask_exceptions", JSON_STRING);
@@ -102,13 +132,11 @@ void import_ai_jail(Import *import, Field root) {
     }
     import_leave(import, root, "deny_path_exceptions", "a deny has no exceptions");
     import_leave(import, root, "command", "name the command when you start hako");
-    import_leave(import, root, "commands", "write [profile.NAME] tables in your own policy.toml");
+    import_leave(import, root, "trust_project_config", "see hako trust");
+    read_gaps(import, root);
     import_leave(import, root, "no_landlock no_seccomp no_rlimits private_home inherit_env",
                  "this part of the box cannot be switched");
     import_leave(import, root, "no_docker systemd_user",
                  "no socket is shared unless box.sockets names it");
     import_leave(import, root, "allow_tcp_ports", "a port is allowed with its host, as HOST:PORT");
-    if (import->writable && !text_is(path_parent(import->file), import->place.home))
-        import_note(import, (Field){NULL, "a project's file"},
-                    "ai-jail may not trust what it opens; read the policy before you use it");
 }

@@ -42,8 +42,10 @@ static void open_network(Import *import, Field root, Field rules, Field from) {
     }
     EACH (table, tables) {
         Field mode = import_typed(import, *table, "mode", JSON_STRING);
-        if (mode.value && !text_is(import_text(mode), "full")) {
-            import_note(import, mode, "no host is allowed; limit methods with [[http]] tables");
+        Field hooks = import_take(import, *table, "mitm");
+        if (json_is_object(hooks.value) || (mode.value && !text_is(import_text(mode), "full"))) {
+            import_note(import, json_is_object(hooks.value) ? hooks : mode,
+                        "no host is allowed; limit requests with [[http]] tables");
             return;
         }
     }
@@ -106,6 +108,10 @@ static void read_filesystem(Import *import, Field table) {
         Field rule = import_take(import, table, *key);
         bool workspace = text_among(*key, ":workspace_roots :project_roots :cwd");
         Texts below = document_keys(rule.value);
+        if (text_among(*key, ":root :minimal") && text_among(import_text(rule), "deny none")) {
+            import_gap(import, rule, "every box shows the workspace and the system's folders");
+            continue;
+        }
         if (**key == ':' && !workspace) {
             import_note(import, rule, "the box has the system's folders and its own /tmp");
             continue;
@@ -172,13 +178,20 @@ void import_codex(Import *import, Field root) {
     if (mode.value && chosen.value)
         import_note(import, chosen, "sandbox_mode overrides it");
     import_leave(import, root, "sandbox_workspace_write permissions", "it is not in force");
+    const char *distrust = import_codex_distrust(import);
+    import_doubt_all(import, distrust);
+    if (distrust && import->writable) {
+        import->writable = false;
+        import_note(import, mode.value ? mode : chosen,
+                    text_format("the workspace is read-only: %s", distrust));
+    }
 
     if (text_among(import_text(approval), "on-request on-failure"))
         import_add(import, APPROVAL_MODE, "ask", NULL, approval);
     else if (approval.value)
         import_add(import, APPROVAL_MODE, "never", NULL, approval);
     if (approval.value && !text_among(import_text(approval), "on-request on-failure never"))
-        import_note(import, approval, "only Codex can ask these questions; hako asks none");
+        import_gap(import, approval, "only Codex can ask these questions; hako asks none");
     import_leave(import, root, "shell_environment_policy",
                  "few variables pass, and values are never copied; see env.pass and env.set");
 }

@@ -63,6 +63,10 @@ void import_note(Import *import, Field field, const char *reason) {
     PUSH(&import->notes, line_about(field, reason));
 }
 
+void import_gap(Import *import, Field field, const char *reason) {
+    texts_add_once(&import->gaps, line_about(field, reason));
+}
+
 void import_refuse(Import *import, Field field, const char *reason) {
     if (!import->refusal)
         import->refusal = line_about(field, reason);

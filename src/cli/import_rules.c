@@ -61,6 +61,14 @@ const char *import_absolute(const Import *import, const char *path) {
     return absolute ? path_clean(absolute) : NULL;
 }
 
+const char *import_base(const Import *import) {
+    return text_is(import->project, import->place.workspace) ? "" : import->project;
+}
+
+const char *import_path(const char *base, const char *path) {
+    return !path[0] || strchr("~$", path[0]) ? path : path_join(base, path);
+}
+
 /* A folder stands for all that is in it. */
 static const char *without_tail(const char *path) {
     size_t size = strlen(path) - (text_ends_with(path, "/**") ? 2 : 0);
@@ -131,6 +139,8 @@ void import_restrict(Import *import, SettingId id, const char *pattern, Field fr
     /* "./" also keeps a leading "!" from making an exception. */
     if (!strchr("/~$", pattern[0]) && !text_after(pattern, "**/") && !text_after(pattern, "./"))
         pattern = text_format("./%s", pattern);
+    if (import_base(import)[0] && text_after(pattern, "./"))
+        import_restrict(import, id, path_join(glob_quote(import->project), pattern), from);
     const char *absolute = import_absolute(import, pattern);
     if (!absolute || strchr(pattern, '{')) {
         import_refuse(import, from, "hako cannot tell which paths this closes; write them out");
@@ -161,11 +171,13 @@ static const Item *rule_over(const Import *import, SettingId id, const char *pat
     EACH (rule, import->policy.of[id]) {
         const char *pattern = import_absolute(import, rule->text);
         Glob glob;
+        bool firm = id == FILES_GUARD ||
+                    (id == FILES_DENY && rule < import->policy.of[id].at + import->firm_denies);
         if (!pattern || !glob_parse(pattern, &glob))
             continue;
         for (const char *part = path; part[1]; part = path_parent(part))
             if ((text_is(pattern, part) || glob_matches(&glob, part + 1, true)) &&
-                (id == FILES_GUARD || !is_reopened(import, path, part)))
+                (firm || !is_reopened(import, path, part)))
                 return rule;
     }
     return NULL;
@@ -196,6 +208,7 @@ static void settle_grants(Import *import, SettingId id) {
 void import_settle(Import *import) {
     settle_grants(import, FILES_WRITE);
     settle_grants(import, FILES_READ);
+    import_withhold(import);
     const Item *hidden = hiding_rule(import, import->place.workspace),
                *guard = rule_over(import, FILES_GUARD, import->place.workspace);
     if (hidden)

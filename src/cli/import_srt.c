@@ -1,12 +1,10 @@
 /* sandbox-runtime's .srt-settings.json: it reads everything but its denies, and writes and reaches
  * only what it lists. */
-#include <string.h>
-
 #include "cli/import.h"
+#include "format/glob.h"
 
 static const char *path_from(const char *base, Field field) {
-    const char *path = import_text(field);
-    return !path[0] || strchr("~$", path[0]) ? path : path_join(base, path);
+    return import_path(base, import_text(field));
 }
 
 static bool is_writable(const Import *import, const char *path) {
@@ -17,7 +15,7 @@ static bool is_writable(const Import *import, const char *path) {
 }
 
 static void restrict_path(Import *import, SettingId id, const char *base, Field path) {
-    import_restrict(import, id, path_from(base, path), path);
+    import_restrict(import, id, path_from(glob_quote(base), path), path);
     if (base[0])
         import_restrict(import, id, import_text(path), path);
 }
@@ -89,13 +87,20 @@ void import_srt_keys(Import *import, Field table, const char *base) {
     read_files(import, import_table(import, table, "filesystem"), base);
     read_network(import, import_table(import, table, "network"));
     read_credentials(import, import_table(import, table, "credentials"), base);
+    if (table.value && (import->writable || import->policy.of[FILES_WRITE].count)) {
+        /* hako's own guards cover the rest of that list. */
+        Field always = {NULL, "the source never lets it be written"};
+        import_restrict(import, FILES_GUARD, "**/.gitmodules", always);
+        import_restrict(import, FILES_GUARD, "**/.ripgreprc", always);
+    }
     import_leave(import, table, "enableWeakerNetworkIsolation allowAppleEvents", "it is for macOS");
     import_leave(import, table, "enableWeakerNestedSandbox", "hako never builds a weaker box");
     import_leave(import, table, "ignoreViolations", "it only changes what is reported");
 }
 
 void import_srt(Import *import, Field root) {
-    import_srt_keys(import, root, "");
+    import_srt_keys(import, root, import_base(import));
+    import->doubts[NETWORK_MODE] = "sandbox-runtime does not accept \"*\" as an allowed domain";
     if (!import->policy.of[NETWORK_ALLOW].count && !policy_item(&import->policy, NETWORK_MODE))
         import_add(import, NETWORK_MODE, "off", NULL, (Field){NULL, "no host is allowed"});
 }

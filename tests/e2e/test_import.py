@@ -211,6 +211,7 @@ def test_dry_run_explains_and_starts_nothing(user):
 def test_broken_toml_is_not_quoted(user):
     result = run_import(user, f'sandbox_mode = "read-only"\nkey = {SECRET}\n', "~/config.toml")
     assert result.status == 125 and "config.toml:2:" in result.err and SECRET not in result.err
+    assert "put a string in quotes" in result.err
 
 
 @pytest.mark.parametrize("kind", ["deny", "ask"])
@@ -219,3 +220,179 @@ def test_a_rule_for_a_whole_tool_cancels_its_allowances(user, kind):
     assert "example.com" in str(imported(user, {"permissions": rules})[0])
     policy, notes = imported(user, {"permissions": {**rules, kind: ["WebFetch"]}})
     assert "example.com" not in str(policy) and "overrides it" in notes
+
+
+JAIL = """rw_maps = ["~/data"]
+ro_maps = ["docs", "~/notes", "link"]
+allow_hosts = ["example.com"]
+env_pass = ["CI"]
+mask_exceptions = [".env"]
+deny_paths = ["private"]
+x11 = false
+"""
+
+
+def test_an_untrusted_ai_jail_file_only_tightens(world, user):
+    site = world.site("example.com")
+    for path in "~/data/file", "~/notes/file", "docs/page", "private/note":
+        user.write(path, "old")
+    user.sh("ln -s ~/notes link").ok()
+    script = "echo new > ~/data/file; echo new > docs/page; cat .ai-jail; curl -so x example.com"
+    policy, notes = imported(user, JAIL + 'trust_project_config = ["~"]\nssh = true', ".ai-jail")
+    assert policy["files"] == {"read": ["docs"], "write": [], "unmask": [], "home": "fresh",
+                               "mask": ["./.ai-jail"], "deny": ["./private"]}
+    assert policy["env"]["pass"] == [] and policy["box"] == {"x11": False}
+    text = user.path("~/imported.toml").read_text()
+    assert '# "~/data",  # rw_maps[0]' in text and "# ssh = true" in text
+    assert "rw_maps[0]: commented out: ai-jail ignores it until trust_project_config" in notes
+    assert "rw_maps" not in box(user, script).out
+    assert user.path("~/data/file").read_text() == "old" and not site.connections
+
+    user.write("~/.ai-jail", 'trust_project_config = ["~/proj", "."]')
+    assert "commented out" in imported(user, JAIL, ".ai-jail")[1]
+    user.write("~/.ai-jail", 'trust_project_config = ["~/project"]')
+    assert "commented out" not in imported(user, JAIL.replace(', "link"', ""), ".ai-jail")[1]
+    box(user, script)
+    assert user.path("~/data/file").read_text() == "new\n" and site.requests
+    assert user.path("docs/page").read_text() == "old"
+
+
+def test_an_untrusted_claude_project_only_tightens(user):
+    source = {"permissions": {"allow": ["WebFetch(domain:example.com)"], "deny": ["Read(/a)"]}}
+    policy, notes = imported(user, source, ".claude/settings.json")
+    assert policy["network"]["allow"] == [] and policy["files"]["deny"] == ["./a"]
+    assert "not trusted this project" in notes
+    user.write("~/.claude.json",
+               json.dumps({"projects": {str(user.project): {"hasTrustDialogAccepted": True}}}))
+    assert imported(user, source, ".claude/settings.json")[0]["network"]["allow"] == ["example.com"]
+
+
+def test_an_untrusted_codex_project_only_tightens(user):
+    source = 'sandbox_mode = "danger-full-access"'
+    policy, _ = imported(user, source, ".codex/config.toml")
+    assert policy == {"files": {"mode": "read-only"}, "network": {"mode": "allow"}}
+    user.write("~/.codex/config.toml", f'projects."{user.project}".trust_level = "trusted"')
+    assert imported(user, source, ".codex/config.toml")[0] == {"network": {"mode": "public"}}
+
+
+def test_ai_jails_hosts_hold_beside_network_false(user):
+    policy, notes = imported(user, 'network = false\nallow_hosts = ["example.com", "*"]')
+    assert policy["network"] == {"mode": "allow", "allow": ["example.com", "*.example.com"]}
+    assert "stay open" in notes and "not patterns" in notes
+
+
+def test_only_the_managed_settings_lock_claudes_lists(world, user):
+    user.mkdir("~/notes")
+    source = {"sandbox": {"network": {"allowedDomains": ["example.com"],
+                                      "allowManagedDomainsOnly": True},
+                          "filesystem": {"allowRead": ["~/notes"],
+                                         "allowManagedReadPathsOnly": True}}}
+    policy, notes = imported(user, source)
+    assert policy["network"]["allow"] == ["example.com"] and policy["approval"]["mode"] == "never"
+    assert policy["files"]["read"] == ["~/notes"] and "no equivalent" not in notes
+    managed = "/etc/claude-code/managed-settings.json"
+    world.write(managed, json.dumps(source))
+    policy, notes = imported(user, source)
+    assert policy["network"]["allow"] == policy["files"]["read"] == [] and "managed" in notes
+    assert tomllib.loads(user.hako("import", managed).ok())["network"]["allow"] == ["example.com"]
+
+
+@pytest.mark.parametrize("kind", ["deny", "ask"])
+@pytest.mark.parametrize("rule, left", [
+    ("WebSearch", "read wrote ran"), ("Bash", "read wrote"), ("B*", "read wrote"),
+    ("Bash(* --force)", "read wrote"), ("Edit", "read ran"), ("Write", "read ran"),
+    ("Edit(./**)", "read ran"), ("Read", "ran"), ("Read(**)", "ran"), ("*", ""),
+])
+def test_a_rule_for_a_whole_tool_holds(user, kind, rule, left):
+    user.write("note", "read\n")
+    policy, _ = imported(user, {"permissions": {kind: [rule]}})
+    if "commands" in policy:
+        assert policy["approval"]["mode"] == ("ask" if kind == "ask" else "never")
+        with open(user.path("~/imported.toml"), "a") as file:
+            file.write('timeout = "1s"\n')
+    result = box(user, "echo up; read x < note && echo $x; echo x > made && echo wrote;"
+                       " /bin/echo ran")
+    assert result.out.split() == ["up", *left.split()], result.err
+
+
+@pytest.mark.parametrize("rule", ["WebFetch", "WebFetch(**)", "WebFetch(./**)", "Web*"])
+def test_a_closed_webfetch_leaves_no_host(user, rule):
+    source = {"sandbox": {"network": {"allowedDomains": ["example.org"]}},
+              "permissions": {"allow": ["WebFetch(domain:example.com)"]}}
+    assert len(imported(user, source)[0]["network"]["allow"]) == 2
+    source["permissions"]["deny"] = [rule]
+    policy, notes = imported(user, source)
+    assert policy["network"]["allow"] == [] and "overrides it" in notes
+
+
+@pytest.mark.parametrize("source, key", [
+    ({"permissions": {"deny": ["WebSearch"]}}, "permissions.deny[0] (WebSearch)"),
+    ({"permissions": {"ask": ["mcp__db__drop"]}}, "permissions.ask[0] (mcp__db__drop)"),
+    ({"permissions": {"deny": ["Bash(eval *)"]}}, "permissions.deny[0]"),
+    ({"permissions": {"deny": ["Bash(run_in_background:true)"]}}, "permissions.deny[0]"),
+    ({"permissions": {}, "hooks": {"PreToolUse": []}}, "hooks"),
+    ('approval_policy = "untrusted"', "approval_policy"),
+    ('default_permissions = "a"\npermissions.a.filesystem.":root" = "deny"',
+     "permissions.a.filesystem.:root"),
+    ("mask = []\nno_worktree = true", "no_worktree"),
+    ('mask = []\ncpus = "0"', "cpus"),
+    ("mask = []\ncommands.claude.lockdown = true", "commands"),
+])
+def test_a_restriction_that_is_lost_is_named_in_the_policy(user, source, key):
+    result = run_import(user, source)
+    assert f"NOT in this policy:\n#   {key}: " in result.ok()
+    assert key in result.err.partition("NOT in this policy")[2]
+    whole = run_import(user, {"permissions": {"deny": ["Bash(rm *)"]}})
+    assert "WARNING" not in whole.ok() + whole.err
+
+
+def test_a_bash_rule_ends_before_a_password_or_what_a_shell_expands(user):
+    rules = {"mysql -h db -phunter app": "mysql -h db", "sshpass -p hunter ssh": "sshpass -p",
+             "tool --password hunter": "tool --password", "vault login hunter": "vault login",
+             "curl -u me:hunter": "curl -u", "send ghp_hunter0123": "send", "zip -Phunter": "zip",
+             "redis-cli -aHunter2": "redis-cli", "rm -rf ~": "rm -rf", "cat a*z": "cat a*",
+             "git push --force*": "git push --force*", "find . -delete": "find . -delete",
+             "npm run db:reset": "npm run db:reset", "chmod -R 777": "chmod -R 777"}
+    policy, notes = imported(user, {"permissions": {"deny": [f"Bash({rule})" for rule in rules]}})
+    assert policy["commands"] == {"deny": list(rules.values())} and "hunter" not in notes.lower()
+
+
+def test_claude_opens_a_path_only_by_an_edit_rule(user):
+    user.sh("mkdir ~/a ~/b").ok()
+    policy, _ = imported(user, {"permissions": {"allow": ["Edit(~/a/**)", "Write(~/b/**)"]}})
+    assert policy["files"]["write"] == ["~/a"]
+
+
+def test_claudes_sandbox_does_not_reopen_a_read_rule(user):
+    user.write("~/data/open/file", "open")
+    files = {"allowRead": ["~/data/open"], "denyRead": ["~/data"]}
+    for rules, seen in ([], "open"), (["Read(~/data/**)"], ""):
+        imported(user, {"sandbox": {"filesystem": files}, "permissions": {"deny": rules}})
+        assert box(user, "cat ~/data/open/file").out == seen
+
+
+@pytest.mark.parametrize("name, source", [
+    ("app/.ai-jail", 'deny_paths = ["private"]'),
+    ("app/.claude/settings.json", {"permissions": {"deny": ["Read(./private/**)"]}}),
+    ("app/settings.json", {"permissions": {"deny": ["Read(/private/**)"]}}),
+])
+def test_a_relative_deny_starts_at_the_files_own_project(user, name, source):
+    user.write("app/private/note", "hidden")
+    user.write("app/note", "shown")
+    imported(user, source, name)
+    assert box(user, "cat app/note app/private/note").out == "shown"
+
+
+def test_what_srt_always_refuses_stays_closed(user):
+    user.write(".gitmodules", "# old")
+    policy, _ = imported(user, {"filesystem": {"allowWrite": ["."]},
+                                "network": {"allowedDomains": ["*"]}})
+    box(user, "echo new > .gitmodules; touch made")
+    assert user.path(".gitmodules").read_text() == "# old" and user.path("made").exists()
+    assert policy["network"] == {"mode": "allow"}
+
+
+def test_codexs_request_hooks_allow_no_host(user):
+    source = SAMPLES["codex"].replace("enabled = true", "enabled = true, mitm.hooks = {}")
+    assert "allow" in imported(user, SAMPLES["codex"])[0]["network"]
+    assert "allow" not in imported(user, source)[0]["network"]
