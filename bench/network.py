@@ -43,7 +43,7 @@ def download(world: World) -> Comparison:
         return float(rate) / 1e6
 
     start_nginx(world)
-    hako, direct = interleave(ROUNDS, lambda: speed(*BOXED), speed)
+    hako, direct = interleave(3 * ROUNDS, lambda: speed(*BOXED), speed)
     return Comparison("HTTPS download", "MB/s", hako, "direct", direct, 0.9, higher_is_better=True)
 
 

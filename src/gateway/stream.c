@@ -12,6 +12,10 @@
 
 enum { READ_SIZE = 64 << 10, SPLICE_SIZE = 256 << 10 };
 
+/* In a long, fast transfer, waking for each packet takes processor time from both its ends. So the
+ * stream then wakes for a batch, or at the next tick for less. */
+enum { BULK_SIZE = 8 << 20, BATCH_SIZE = 1 << 20, TICK_MS = 2 };
+
 static void on_events(void *owner) {
     Stream *stream = owner;
     stream->readable |= (stream->watch.events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
@@ -35,6 +39,7 @@ void stream_close(Stream *stream, bool abruptly) {
         setsockopt(stream->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger));
     watch_close(&stream->watch);
+    timer_stop(&stream->bulk.tick);
     tls_free(stream);
     stream->in.size = stream->out.size = stream->wire_in.size = stream->wire_out.size = 0;
     stream->readable = stream->writable = false;
@@ -109,6 +114,33 @@ bool stream_finish(Stream *stream) {
     return stream->shut = true;
 }
 
+static void wake_for(Stream *stream, int size) {
+    setsockopt(stream->watch.fd, SOL_SOCKET, SO_RCVLOWAT, &size, sizeof size);
+}
+
+static void on_tick(void *owner) {
+    Stream *stream = owner;
+    if (stream->received - stream->bulk.at_tick >= BATCH_SIZE / 4)
+        timer_start(&stream->bulk.tick, TICK_MS, on_tick, stream);
+    else
+        wake_for(stream, 1);
+    stream->bulk.at_tick = stream->bulk.began = stream->received;
+    stream->readable = true;
+    stream->wake(stream->owner);
+}
+
+static void notice_bulk(Stream *stream) {
+    int64_t now = now_ms();
+    if (now - stream->bulk.last > TICK_MS)
+        stream->bulk.began = stream->received;
+    stream->bulk.last = now;
+    if (stream->received - stream->bulk.began < BULK_SIZE || timer_active(&stream->bulk.tick))
+        return;
+    wake_for(stream, BATCH_SIZE);
+    stream->bulk.at_tick = stream->received;
+    timer_start(&stream->bulk.tick, TICK_MS, on_tick, stream);
+}
+
 /* One pipe serves every connection: it is empty again before this returns. */
 static bool splice_across(Stream *from, Stream *to) {
     static int ends[2] = {-1, -1};
@@ -120,6 +152,7 @@ static bool splice_across(Stream *from, Stream *to) {
     if (size <= 0)
         return after_read(from, size);
     after_read(from, size);
+    notice_bulk(from);
     ssize_t sent = splice(ends[0], NULL, to->watch.fd, NULL, (size_t)size, SPLICE_F_NONBLOCK);
     after_write(to, sent);
     for (size_t left = (size_t)(size - (sent > 0 ? sent : 0)); left;) {

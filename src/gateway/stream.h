@@ -21,6 +21,11 @@ typedef struct {
     bool broken;             /* it ended in an error */
     bool curt;               /* we end TLS without its closing alert */
     uint64_t received;
+    struct {
+        Timer tick;              /* runs while the stream wakes only for batches */
+        int64_t last;            /* when it last read */
+        uint64_t began, at_tick; /* `received` after the last pause, and at the last tick */
+    } bulk;
     void (*wake)(void *owner);
     void *owner;
 } Stream;

@@ -34,8 +34,9 @@ def test_a_missing_helper_stops_the_run(user, moved, helper):
 def test_nothing_is_setuid_and_the_supervisor_links_no_tls_library(user):
     assert not [path for path in Path("/usr/local").rglob("*")
                 if path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) and path.is_file()]
-    libraries = user.run("ldd", "/usr/local/bin/hako").ok()
-    assert "libc.so" in libraries and "libssl" not in libraries and "libcrypto" not in libraries
+    for program, has_tls in ("bin/hako", False), ("libexec/hako/hako-gateway", True):
+        content = Path("/usr/local", program).read_bytes()
+        assert any(name in content for name in (b"libssl", b"libcrypto", b"OPENSSL_")) == has_tls
 
 
 def test_the_apparmor_profile_is_shipped(world):

@@ -103,6 +103,23 @@ def test_half_close_after_much_data(world, user):
         [data]
 
 
+def test_short_messages_pass_after_a_long_fast_transfer(world, user):
+    def serve(peer):
+        for _ in range(3):
+            peer.sendall(bytes(60_000_000) + b"end")
+            peer.sendall(peer.recv(4))
+
+    world.server("example.com", 7000, serve)
+    assert user.hako("--allow", "example.com:7000", "python3", "-c", """if True:
+        import socket
+        peer = socket.create_connection(("example.com", 7000), 20)
+        replies = peer.makefile("rb")
+        for _ in range(3):
+            last = replies.read(60_000_003)[-3:]
+            peer.send(b"ping")
+            print(last.decode(), replies.read(4).decode())""").ok() == "end ping\n" * 3
+
+
 def test_what_is_sent_just_before_the_command_ends_arrives(world, user):
     sizes = []
     world.server("example.com", 7000, lambda peer: sizes.append(len(peer.makefile("rb").read())))

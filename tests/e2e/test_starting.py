@@ -123,6 +123,19 @@ def test_a_workspace_reached_through_a_link(anyone):
     assert result.ok() == "a project\n" * 2
 
 
+def test_the_home_is_looked_up_when_HOME_is_not_set(user):
+    assert user.box("echo $HOME", env={"HOME": None}).ok() == f"{user.home}\n"
+
+
+def test_a_user_whom_only_a_name_service_knows(world, user):
+    assert user.box("id -un").ok() == "user\n"
+    world.write("/etc/passwd", "root:x:0:0::/users/root:/bin/bash\n")
+    getent = world.write("/srv/getent", "#!/bin/sh\necho far:x:$2:$2::/net/far:/bin/dash\n", 0o755)
+    world.mount(getent, "/usr/bin/getent", flags=kernel.MS_BIND)
+    assert user.box("head -1 /etc/passwd").ok() == \
+        f"far:x:{user.uid}:{user.uid}::{user.home}:/bin/dash\n"
+
+
 def test_a_home_reached_through_a_link(user):
     link = user.symlink("/srv/home", user.home)
     result = user.box(f"echo note > ~/note; cat {link}/note {user.home}/note ~/project/README",
