@@ -5,6 +5,22 @@
 
 enum { EXTENDS_MAX = 16 };
 
+/* Of a profile's rules that cover the workspace, the narrowest. It decides, wherever it stands. */
+typedef struct {
+    const char *path; /* NULL if none lets the workspace be read */
+    bool writes;
+} Covering;
+
+static void weigh_rule(const Import *import, const char *absolute, bool writes, Covering *best) {
+    const char *real = absolute ? path_resolve(absolute, NULL) : NULL;
+    if (!real || !path_below(import->place.workspace, real))
+        return;
+    if (text_is(real, best->path))
+        best->writes &= writes;
+    else if (!best->path || path_below(real, best->path))
+        *best = (Covering){real, writes};
+}
+
 /* Codex keeps the git folder of a writable root read-only. */
 static void grant_root(Import *import, const char *root, Field from) {
     const char *git = path_join(text_is(root, ".") ? "" : root, ".git"),
@@ -81,7 +97,7 @@ static void read_mode(Import *import, Field root, Field mode) {
     }
 }
 
-static void read_access(Import *import, const char *path, Field rule) {
+static void read_access(Import *import, const char *path, Field rule, Covering *covering) {
     const char *access = import_text(rule), *absolute = import_absolute(import, path);
     if (text_among(access, "deny none")) {
         import_restrict(import, FILES_DENY, path, rule);
@@ -89,19 +105,20 @@ static void read_access(Import *import, const char *path, Field rule) {
     }
     if (absolute) /* the narrower rule wins */
         PUSH(&import->reopened, absolute);
+    weigh_rule(import, absolute, text_is(access, "write"), covering);
     if (text_is(access, "write"))
         grant_root(import, path, rule);
     else if (!text_is(access, "read"))
         import_refuse(import, rule, "write read, write or deny");
     else if (text_is(absolute, import->place.workspace))
-        import->writable = false;
+        return;
     else if (absolute && file_exists(absolute))
         import_grant(import, FILES_READ, path, NULL, rule);
     else
         import_restrict(import, FILES_GUARD, path, rule);
 }
 
-static void read_filesystem(Import *import, Field table) {
+static void read_filesystem(Import *import, Field table, Covering *covering) {
     import_leave(import, table, "glob_scan_max_depth", "patterns apply at any depth");
     Texts keys = document_keys(table.value);
     EACH (key, keys) {
@@ -112,15 +129,17 @@ static void read_filesystem(Import *import, Field table) {
             import_gap(import, rule, "every box shows the workspace and the system's folders");
             continue;
         }
+        if (text_is(*key, ":root") && text_among(import_text(rule), "read write"))
+            weigh_rule(import, "/", false, covering);
         if (**key == ':' && !workspace) {
             import_note(import, rule, "the box has the system's folders and its own /tmp");
             continue;
         }
         if (!json_is_object(rule.value))
-            read_access(import, workspace ? "." : *key, rule);
+            read_access(import, workspace ? "." : *key, rule, covering);
         EACH (name, below) {
             Field inner = import_typed(import, rule, *name, JSON_STRING);
-            read_access(import, path_join(workspace ? "" : *key, *name), inner);
+            read_access(import, path_join(workspace ? "" : *key, *name), inner, covering);
         }
     }
 }
@@ -149,13 +168,33 @@ static void read_permissions(Import *import, Field root, Field chosen) {
     const char *bottom = flatten(import, profiles, import_text(chosen), profile, 0);
     import_take(import, profiles, import_text(chosen));
     import_take(import, profile, "extends");
-    if (text_among(bottom, ":workspace :danger-full-access"))
+    Covering covering = {text_is(bottom, ":read-only") ? "/" : NULL};
+    if (text_among(bottom, ":workspace :danger-full-access")) {
         grant_root(import, ".", chosen);
-    read_filesystem(import, import_table(import, profile, "filesystem"));
+        covering = (Covering){import->place.workspace, true};
+    }
+    read_filesystem(import, import_table(import, profile, "filesystem"), &covering);
+    import->writable &= covering.writes;
+    if (!covering.path)
+        import_gap(import, profile, "it grants no read of the workspace, which every box shows");
     Field network = import_table(import, profile, "network"),
           enabled = import_typed(import, network, "enabled", JSON_TRUE);
     if (enabled.value ? json_is_true(enabled.value) : text_is(bottom, ":danger-full-access"))
         open_network(import, root, network, enabled.value ? enabled : chosen);
+}
+
+static void read_tool_limits(Import *import, Field root) {
+    const char *reason = "it is about Codex's own tools, and only Codex can apply it";
+    Field search = import_take(import, root, "web_search");
+    if (search.value)
+        (text_is(import_text(search), "live") ? import_note : import_gap)(import, search, reason);
+    json_t *servers = json_object_get(root.value, "mcp_servers");
+    Texts names = document_keys(servers), lists = TEXTS("enabled_tools", "disabled_tools");
+    EACH (name, names)
+        EACH (list, lists)
+            if (json_object_get(json_object_get(servers, *name), *list))
+                import_gap(import, (Field){NULL, text_format("mcp_servers.%s.%s", *name, *list)},
+                           reason);
 }
 
 void import_codex(Import *import, Field root) {
@@ -192,6 +231,7 @@ void import_codex(Import *import, Field root) {
         import_add(import, APPROVAL_MODE, "never", NULL, approval);
     if (approval.value && !text_among(import_text(approval), "on-request on-failure never"))
         import_gap(import, approval, "only Codex can ask these questions; hako asks none");
+    read_tool_limits(import, root);
     import_leave(import, root, "shell_environment_policy",
                  "few variables pass, and values are never copied; see env.pass and env.set");
 }

@@ -134,8 +134,22 @@ static const char *without_braces(const char *pattern) {
     return text_format("%.*s*%s", (int)(open - pattern), pattern, without_braces(close + 1));
 }
 
-void import_restrict(Import *import, SettingId id, const char *pattern, Field from) {
-    pattern = without_braces(without_tail(pattern));
+/* One pattern for each alternative, if the pattern has a single, plain list of them. */
+static Texts alternatives_of(const char *pattern) {
+    const char *open = strchr(pattern, '{'), *close = open ? strpbrk(open + 1, "{}/\\") : NULL;
+    Texts patterns = {0};
+    if (!close || *close != '}' || strchr(close, '{') || strstr(pattern, "\\{"))
+        return patterns;
+    const char *list = text_format("%.*s", (int)(close - open - 1), open + 1);
+    if (!strchr(list, ',') || list[0] == ',' || text_ends_with(list, ",") || strstr(list, ",,"))
+        return patterns;
+    Texts words = text_split(list, ',');
+    EACH (word, words)
+        PUSH(&patterns, text_format("%.*s%s%s", (int)(open - pattern), pattern, *word, close + 1));
+    return patterns;
+}
+
+static void restrict_pattern(Import *import, SettingId id, const char *pattern, Field from) {
     /* "./" also keeps a leading "!" from making an exception. */
     if (!strchr("/~$", pattern[0]) && !text_after(pattern, "**/") && !text_after(pattern, "./"))
         pattern = text_format("./%s", pattern);
@@ -157,6 +171,18 @@ void import_restrict(Import *import, SettingId id, const char *pattern, Field fr
         import_refuse(import, from, "hako cannot read this pattern; write the paths out");
     if (real && !text_is(real, absolute) && !strpbrk(absolute, WILDCARDS))
         import_add(import, id, glob_quote(real), NULL, from);
+}
+
+void import_restrict(Import *import, SettingId id, const char *pattern, Field from) {
+    pattern = without_tail(pattern);
+    Texts patterns = alternatives_of(pattern);
+    if (!patterns.count) {
+        PUSH(&patterns, without_braces(pattern));
+        if (!text_is(patterns.at[0], pattern))
+            import_note(import, from, text_format("widened to \"%s\"", patterns.at[0]));
+    }
+    EACH (each, patterns)
+        restrict_pattern(import, id, *each, from);
 }
 
 static bool is_reopened(const Import *import, const char *path, const char *closed) {

@@ -67,8 +67,12 @@ const char *import_codex_distrust(Import *import) {
 }
 
 json_t *import_claude_managed(Import *import) {
-    TRY(!path_below(import->file, CLAUDE_MANAGED));
-    return consult(import, CLAUDE_MANAGED "/managed-settings.json", ".json");
+    const char *path = CLAUDE_MANAGED "/managed-settings.json";
+    TRY(!path_below(import->file, CLAUDE_MANAGED) && file_exists(path));
+    json_t *managed = consult(import, path, ".json");
+    if (!json_is_object(managed))
+        import_gap(import, (Field){NULL, path}, "it cannot be read, so its locks are unknown");
+    return managed;
 }
 
 void import_doubt_all(Import *import, const char *reason) {

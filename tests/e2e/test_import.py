@@ -332,6 +332,9 @@ def test_a_closed_webfetch_leaves_no_host(user, rule):
     ({"permissions": {"deny": ["Bash(run_in_background:true)"]}}, "permissions.deny[0]"),
     ({"permissions": {}, "hooks": {"PreToolUse": []}}, "hooks"),
     ('approval_policy = "untrusted"', "approval_policy"),
+    ('approval_policy = "never"\nweb_search = "disabled"', "web_search"),
+    ('approval_policy = "never"\nmcp_servers.db.disabled_tools = ["drop"]',
+     "mcp_servers.db.disabled_tools"),
     ('default_permissions = "a"\npermissions.a.filesystem.":root" = "deny"',
      "permissions.a.filesystem.:root"),
     ("mask = []\nno_worktree = true", "no_worktree"),
@@ -396,3 +399,65 @@ def test_codexs_request_hooks_allow_no_host(user):
     source = SAMPLES["codex"].replace("enabled = true", "enabled = true, mitm.hooks = {}")
     assert "allow" in imported(user, SAMPLES["codex"])[0]["network"]
     assert "allow" not in imported(user, source)[0]["network"]
+
+
+def codex_profile(rules, extends=None):
+    lines = ['default_permissions = "a"', "[permissions.a]"]
+    lines += [f'extends = "{extends}"'] if extends else []
+    return "\n".join(lines + [f'filesystem."{path}" = "{kind}"' for path, kind in rules])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("rules, writable", [
+    ([("~/work/app", "read"), ("~/work", "write")], False),
+    ([(":workspace_roots", "read"), ("~/work", "write")], False),
+    ([("~/link", "read"), ("~/work", "write")], False),
+    ([("~/work", "read"), ("~", "write")], False),
+    ([("~/work", "read"), ("~/work/app", "write")], True),
+    ([(":root", "read"), ("~/work", "write")], True),
+])
+def test_codexs_narrowest_rule_decides_about_the_workspace(user, rules, writable, order):
+    user.sh("git init -q ~/work/app && ln -s work/app ~/link").ok()
+    source = user.write("~/config.toml", codex_profile(rules[::order]))
+    policy = user.write("~/imported.toml", user.hako("import", source, cwd="~/work/app").ok())
+    assert user.box("touch made; echo ran", "--policy", policy, cwd="~/work/app").out == "ran\n"
+    assert user.path("~/work/app/made").exists() == writable
+
+
+@pytest.mark.parametrize("rules, extends, warned", [
+    ([], None, True), ([(":minimal", "read")], None, True), ([("~/project/a", "read")], None, True),
+    ([], ":read-only", False), ([], ":workspace", False), ([(":root", "read")], None, False),
+    ([("~", "read")], None, False), ([(":workspace_roots", "read")], None, False),
+])
+def test_a_codex_profile_that_cannot_read_the_workspace_is_named(user, rules, extends, warned):
+    result = run_import(user, codex_profile(rules, extends))
+    warning = "permissions.a: it grants no read of the workspace"
+    assert (warning in result.ok(), warning in result.err) == (warned, warned)
+
+
+def test_only_the_managed_settings_lock_claudes_allow_rules(world, user):
+    user.mkdir("~/data")
+    source = {"allowManagedPermissionRulesOnly": True,
+              "permissions": {"allow": ["WebFetch(domain:example.com)", "Edit(~/data/**)"],
+                              "deny": ["Read(./private)"]}}
+    opened, notes = imported(user, source)
+    assert opened["network"]["allow"] == ["example.com"] and opened["files"]["write"] == ["~/data"]
+    assert "not this file's" in notes
+    managed = "/etc/claude-code/managed-settings.json"
+    world.write(managed, json.dumps(source))
+    policy, notes = imported(user, source)
+    assert policy == {"files": {"deny": ["./private"]}, "network": {"mode": "allow"}}
+    assert notes.count("admit only their own list") == 2
+    assert tomllib.loads(user.hako("import", managed).ok()) == opened
+    world.write(managed, json.dumps(source)[:-1])
+    assert f"NOT in this policy:\n#   {managed}: " in run_import(user, source).ok()
+
+
+@pytest.mark.parametrize("pattern, denied", [
+    ("**/*.{pem,key}", ["**/*.pem", "**/*.key"]),
+    ("./.env{,.local}", ["./.env*"]),
+    ("./{a,b}/{c,d}", ["./*/*"]),
+])
+def test_alternatives_are_written_out_or_their_widening_is_named(user, pattern, denied):
+    policy, notes = imported(user, {"permissions": {"deny": [f"Read({pattern})"]}})
+    assert policy["files"]["deny"] == denied and ("widened" in notes) == (len(denied) == 1)
