@@ -77,7 +77,7 @@ static json_t *forced_by(const Seeding *seeding, Items seeds) {
     json_t *forced = json_object();
     EACH (seed, seeds) {
         lay_over(forced, parse_overlay(seeding, seed, SEED_SET));
-        if (!seeding->plan->nested)
+        if (!policy_number(&seeding->plan->request->policy, BOX_NESTED))
             lay_over(forced, parse_overlay(seeding, seed, SEED_WITHOUT_NESTING));
     }
     return forced;

@@ -15,6 +15,11 @@ bool account_parse(const char *line, Account *out) {
 }
 
 bool account_look_up(Account *out) {
+    const char *listed = file_text(AT_FDCWD, "/etc/passwd");
+    Texts lines = text_split(listed ? listed : "", '\n');
+    EACH (each, lines)
+        if (account_parse(*each, out))
+            return true;
     const char *program =
         file_exists("/usr/bin/getent") ? "/usr/bin/getent" : "/run/current-system/sw/bin/getent";
     int ends[2];

@@ -9,5 +9,6 @@ typedef struct {
 
 /* Splits a line of /etc/passwd. False unless it is the current user's. */
 MUST_USE bool account_parse(const char *line, Account *out);
-/* Asks the name services, through getent, since a static program cannot load them. */
+/* From /etc/passwd, else from the name services: through getent, since a static program cannot load
+ * them. */
 MUST_USE bool account_look_up(Account *out);

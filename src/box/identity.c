@@ -14,7 +14,9 @@ static bool write_setting(const char *path, const char *value) {
 
 bool identity_map(Identity inside, Identity outside) {
     /* A process that may not dump core may not write its own maps either. */
-    return prctl(PR_SET_DUMPABLE, 1) == 0 && write_setting("/proc/self/setgroups", "deny") &&
+    return prctl(PR_SET_DUMPABLE, 1) == 0 &&
+           (!file_exists("/proc/self/setgroups") ||
+            write_setting("/proc/self/setgroups", "deny")) &&
            write_setting("/proc/self/uid_map", text_format("%u %u 1", inside.uid, outside.uid)) &&
            write_setting("/proc/self/gid_map", text_format("%u %u 1", inside.gid, outside.gid));
 }

@@ -4,6 +4,7 @@
 /* The descriptors that init starts with, and the one that it is run from. */
 enum { INIT_CHANNEL = 3, INIT_SOCKET_CHANNEL = 4, INIT_PROGRAM = 5 };
 
+/* The hako exec of one release may meet the box of another, so new messages go at the end. */
 typedef enum {
     /* From the box. */
     INIT_FAILED = 1, /* the message and errno; there is no box, or the command did not start */
@@ -12,18 +13,23 @@ typedef enum {
     INIT_NOT_RUN,    /* errno of the command's exec; INIT_EXITED follows */
     INIT_STOPPED,    /* the signal that stopped the command */
     INIT_WANTS_KEYS, /* a command that was kept in the background has turned to the terminal */
-    INIT_EXITED,     /* the exit status, as a shell gives it; nothing of the box runs any more */
+    INIT_EXITED,     /* the exit status, as a shell gives it */
     /* To the box. */
-    INIT_MAKE_NETWORK,
-    INIT_TREE,       /* a descriptor: the tree of the plan's next mount that has one */
-    INIT_PLAN,       /* a descriptor: a file with the packed plan */
     INIT_START,      /* the START_ fields; descriptors: stdin, stdout, stderr, maybe a terminal */
     INIT_SIGNAL,     /* a signal for the command's process group */
     INIT_SIGNAL_ALL, /* a signal for every process */
-    INIT_SESSION,    /* a descriptor: a channel for one more command, on which "all" is its process
-                        group */
-                     /* On the socket channel, from the gateway and back. */
-    INIT_SOCKET,     /* an address family; the reply has a new TCP socket of the box's network */
+    INIT_SESSION,    /* a descriptor: one more command's channel, on which "all" is its group */
+    /* On the socket channel, from the gateway and back. */
+    INIT_SOCKET, /* an address family; the reply has a new TCP socket of the box's network */
+    /* To a box that is not built yet. */
+    INIT_MAKE_NETWORK,
+    INIT_TREE, /* a descriptor: the tree of the plan's next mount that has one */
+    INIT_PLAN, /* a descriptor: a file with the packed plan */
+    /* For a stronger wall. */
+    INIT_RESIZED,      /* to it: the terminal may have a new size */
+    INIT_SIGNAL_FRONT, /* in its guest: a signal for the terminal's foreground process group */
+    INIT_TAKES_KEYS,   /* from it: it cannot tell when the command turns to the terminal */
+    INIT_LOST,         /* from it: a message that says how its guest ended under the command */
 } InitMessage;
 
 enum {

@@ -13,6 +13,7 @@
 #include "box/init_protocol.h"
 #include "box/obstacles.h"
 #include "box/plan_pack.h"
+#include "box/wall.h"
 #include "box/writable.h"
 
 typedef struct {
@@ -54,8 +55,6 @@ bool box_open(const Policy *policy, Box *out) {
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
     TRY(channel_make(socket_ends));
     AUTO_CLOSE int our_sockets = socket_ends[0], their_sockets = socket_ends[1];
-    TRY(policy_is(policy, NETWORK_MODE, "host") ||
-        message_send(ours, INIT_MAKE_NETWORK, NO_FIELDS));
     Launch launch = {init, {geteuid(), getegid()}, theirs, their_sockets};
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                  CLONE_NEWCGROUP | CLONE_PIDFD | SIGCHLD;
@@ -71,7 +70,9 @@ bool box_open(const Policy *policy, Box *out) {
         error_set_errno("cannot make the box's namespaces");
         return obstacles_name(errno);
     }
-    process_move_aside(pid);
+    process_move_aside(pid); /* before the message, upon which init moves itself */
+    if (!policy_is(policy, NETWORK_MODE, "host"))
+        ignore(message_send(ours, INIT_MAKE_NETWORK, NO_FIELDS)); /* or box_await tells why not */
     out->pid = pid;
     out->channel = take_fd(&ours);
     out->socket_channel = take_fd(&our_sockets);
@@ -86,7 +87,7 @@ static bool prepare_state(const Plan *plan) {
         if (mount->kind == MOUNT_SHARE && path_below(plan->request->place.config, mount->source))
             TRY(folder_make(plan->request->place.config));
     }
-    return writable_record(plan);
+    return writable_record(plan) && (!plan->wall->prepare || plan->wall->prepare(plan));
 }
 
 static bool send_plan(const Plan *plan, int channel) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "box/kernel_calls.h"
+#include "box/wall_protocol.h"
 
 enum { SEALED = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
 
@@ -247,6 +248,22 @@ static bool make_root(BoxRoot *box) {
     return attach(box->stash, place);
 }
 
+/* Through /proc, a guest could write the memory of the program that serves it. The view follows the
+ * box's mounts, so it gets the masks and guards that are laid later. */
+static bool make_view(const BoxRoot *box) {
+    /* The view lies on the two private ones, where it would else be copied into itself. */
+    if (mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0 ||
+        mount(NULL, "/", NULL, MS_PRIVATE, NULL) < 0 ||
+        mount(NULL, WALL_FOLDER, NULL, MS_PRIVATE, NULL) < 0 || mkdir(WALL_VIEW, 0755) < 0 ||
+        mount("/", WALL_VIEW, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+        mount(NULL, WALL_VIEW, NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        return fail_errno("cannot make the guest's view");
+    Texts hidden = TEXTS(WALL_VIEW "/proc", WALL_VIEW "/dev", WALL_VIEW WALL_FOLDER);
+    EACH (path, hidden)
+        TRY(mounts_cover(box, &(Mount){MOUNT_MASK, *path}));
+    return true;
+}
+
 bool mounts_enter(const Plan *plan, BoxRoot *out) {
     mode_t mask = umask(022);
     TRY(make_root(out));
@@ -259,7 +276,8 @@ bool mounts_enter(const Plan *plan, BoxRoot *out) {
     if (sys_mount_setattr(out->root, 0, &(MountAttributes){.set = MOUNT_ATTR_RDONLY}) < 0)
         return fail_errno("cannot make the root read-only");
     /* The old root ends up on top of the new one, from where it is taken away. */
-    return (fchdir(out->root) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
-            umount2(".", MNT_DETACH) == 0 && chdir("/") == 0) ||
-           fail_errno("cannot move into the new root");
+    if (fchdir(out->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno("cannot move into the new root");
+    return !plan->has_guest || make_view(out);
 }

@@ -6,6 +6,7 @@
 #include "box/helpers.h"
 #include "box/landlock.h"
 #include "box/plan_parts.h"
+#include "box/wall.h"
 #include "box/writable.h"
 #include "policy/ports.h"
 
@@ -146,11 +147,15 @@ static bool plan_own_files(Plan *plan) {
 
 bool plan_begin(const Request *request, Plan *plan) {
     const Policy *policy = &request->policy;
-    *plan = (Plan){.request = request,
-                   .own_network = !policy_is(policy, NETWORK_MODE, "host"),
-                   .nested = policy_number(policy, BOX_NESTED),
-                   .landlock_abi = landlock_abi()};
-    TRY(network_check(policy) && plan_system(plan));
+    const Wall *wall = wall_of(policy);
+    *plan =
+        (Plan){.request = request,
+               .wall = wall,
+               .has_guest = wall->has_guest,
+               .own_network = !policy_is(policy, NETWORK_MODE, "host"),
+               .nested = wall->has_guest ? wall->needs_nesting : policy_number(policy, BOX_NESTED),
+               .landlock_abi = landlock_abi()};
+    TRY(network_check(policy) && wall_check(plan) && plan_system(plan));
     plan_for_root(plan);
     plan_home(plan);
     TRY(plan_workspace(plan) && plan_grants(plan));

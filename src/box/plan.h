@@ -45,6 +45,9 @@ typedef struct {
     Mounts mounts; /* parents first, once the plan is finished */
     LIST(Variable) variables;
     const char *folder; /* where the command starts */
+    const struct Wall *wall;
+    Texts machine; /* the program that holds a stronger wall's guest, and its arguments */
+    bool has_guest;
     bool own_network;
     bool nested;
     bool traps_writing;  /* and of each that changes one by its path, while guards are still missing

@@ -403,7 +403,8 @@ const CreatingCall *seccomp_creating_call(long number) {
 }
 
 static void add_traps(Filter *filter, const Plan *plan) {
-    filter->of[SYS_execve] = filter->of[SYS_execveat] = &trap;
+    if (!plan->has_guest)
+        filter->of[SYS_execve] = filter->of[SYS_execveat] = &trap;
     if (plan->own_network)
         filter->of[SYS_connect] = &trap_internet;
     if (!plan->traps_creating)

@@ -129,6 +129,14 @@ static void on_tick(void *owner) {
     stream->wake(stream->owner);
 }
 
+/* A peer that is being spoken to is answering, and its answers must not wait for a batch. */
+static void end_bulk(Stream *stream) {
+    if (timer_active(&stream->bulk.tick))
+        wake_for(stream, 1);
+    timer_stop(&stream->bulk.tick);
+    stream->bulk.began = stream->received;
+}
+
 static void notice_bulk(Stream *stream) {
     int64_t now = now_ms();
     if (now - stream->bulk.last > TICK_MS)
@@ -153,6 +161,7 @@ static bool splice_across(Stream *from, Stream *to) {
         return after_read(from, size);
     after_read(from, size);
     notice_bulk(from);
+    end_bulk(to);
     ssize_t sent = splice(ends[0], NULL, to->watch.fd, NULL, (size_t)size, SPLICE_F_NONBLOCK);
     after_write(to, sent);
     for (size_t left = (size_t)(size - (sent > 0 ? sent : 0)); left;) {

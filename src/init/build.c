@@ -81,12 +81,20 @@ static bool await_plan(Network *network, Buffer *packed, Plan *plan) {
     }
 }
 
+/* Its streams were opened on the host's /dev. */
+static bool take_own_null(void) {
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    return (dup2(null, 0) == 0 && dup2(null, 1) == 1 &&
+            (HELPER_STDERR == 2 || dup2(null, 2) == 2)) ||
+           fail_errno("cannot open /dev/null");
+}
+
 static bool build(Network *network) {
     Plan plan;
     BoxRoot root;
     AUTO_BUFFER Buffer packed = {0};
     int listener;
-    TRY(await_plan(network, &packed, &plan) && mounts_enter(&plan, &root));
+    TRY(await_plan(network, &packed, &plan) && mounts_enter(&plan, &root) && take_own_null());
     TRY((!plan.own_network || enter_network(network)) && identity_drop_privileges());
     TRY(landlock_enter_box(&plan, root.root) && seccomp_enter_box(&plan, &listener));
     /* Nothing in the box may trace init, or open its descriptors through /proc. */

@@ -46,7 +46,7 @@ static bool stop_run(void) {
         return true;
     summary_note("the run was ended by hako stop");
     timer_start(&control.stop, STOP_GRACE_MS, on_grace_over, NULL);
-    int channel = control.run->box.channel;
+    int channel = control.run->box.commands;
     return message_send(channel, INIT_SIGNAL_ALL, TEXTS(number_field(SIGTERM))) &&
            message_send(channel, INIT_SIGNAL_ALL, TEXTS(number_field(SIGCONT)));
 }
@@ -64,7 +64,7 @@ static bool open_session(int client) {
     EACH (variable, environment)
         PUSH(&fields, *variable);
     log_event((LogEvent){"note", json_pack("{ss}", "text", "hako exec joined the run")});
-    return message_send_fds(run->box.channel, INIT_SESSION, NO_FIELDS, &inside, 1) &&
+    return message_send_fds(run->box.commands, INIT_SESSION, NO_FIELDS, &inside, 1) &&
            message_send_fds(client, CONTROL_DONE, fields, (int[]){theirs, run->box.root.root}, 2);
 }
 

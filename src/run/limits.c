@@ -55,7 +55,7 @@ static void on_grace_over(void *unused) {
 static void on_time(void *owner) {
     const Run *run = owner;
     reach(LIMITS_TIME);
-    ignore(message_send(run->box.channel, INIT_SIGNAL_ALL, TEXTS(number_field(SIGTERM))));
+    ignore(message_send(run->box.commands, INIT_SIGNAL_ALL, TEXTS(number_field(SIGTERM))));
     timer_start(&limits.time, GRACE_MS, on_grace_over, NULL);
 }
 

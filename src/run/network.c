@@ -262,7 +262,8 @@ bool network_before_connect(uint64_t token, pid_t pid, int fd, Address address, 
     if (address_class(address) == ADDRESS_LOOPBACK || text_among(text, "0.0.0.0 ::") || !port)
         return false;
     Target *target = target_of(authority_text(text, port));
-    traps_program_name(pid, target->program, sizeof target->program);
+    if (!gateway.run->plan.has_guest)
+        traps_program_name(pid, target->program, sizeof target->program);
     if (target->open || text_is(text, RESOLVER_ADDRESS) || !is_tcp(pid, fd))
         return false;
     on_first_need(NULL);

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/process.h"
+#include "box/wall.h"
 #include "policy/ceiling.h"
 #include "policy/commands.h"
 #include "run/approvals.h"
@@ -39,6 +40,9 @@ static bool seed_home(Run *run) {
 }
 
 static bool check_traps(const Run *run) {
+    if (run->plan.has_guest)
+        log_event(
+            (LogEvent){"note", json_pack("{ss}", "text", "this log is reduced: " GUEST_UNSEEN)});
     if (run->box.listener >= 0)
         return true;
     log_event((LogEvent){"note", json_pack("{ss}", "text",
@@ -58,15 +62,18 @@ static bool supervise(Run *run, uint64_t ignored, SessionEnd *end) {
         session_catch_signals(ignored));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run));
-    TRY(ssh_start(&run->plan, &run->box) && open_url_start(&run->box));
-    TRY(session_run(&(Session){run->box.channel, run->box.root.root, request->command,
+    TRY(ssh_start(&run->plan, &run->box) && (run->plan.has_guest || open_url_start(&run->box)));
+    run->entered = true;
+    TRY(wall_start(&run->plan, limits_last_moment(run), &run->box));
+    TRY(session_run(&(Session){run->box.commands, run->box.root.root, request->command,
                                plan_environment(&run->plan), run->plan.folder,
                                limits_last_moment(run), ignored,
                                policy_number(&request->policy, BOX_TERMINAL_PASSTHROUGH)},
                     end));
     run->status = end->status;
     if (end->lost)
-        summary_note("the box's first process was killed, and the box with it");
+        summary_note(end->cause ? end->cause
+                                : "the box's first process was killed, and the box with it");
     return true;
 }
 
@@ -80,9 +87,11 @@ bool run_plan(const Request *request, Run *run) {
     state_describe_box(plan);
     TRY(approvals_check(plan) && secrets_plan(plan) && ssh_plan(plan));
     clients_plan(plan);
-    open_url_plan(plan);
+    if (!plan->has_guest)
+        open_url_plan(plan);
     registries_plan(plan);
     TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));
+    TRY(wall_plan(plan));
     plan_finish(plan);
     return true;
 }
@@ -107,7 +116,7 @@ static bool build_and_supervise(Run *run, bool prepared, uint64_t ignored, Sessi
     network_stop();
     secrets_finish();
     limits_stop(run);
-    workspace_end(run, started);
+    workspace_end(run, run->entered);
     if (!started)
         log_event((LogEvent){"note", json_pack("{so}", "text", json_text(log_clean(failure)))});
     log_stop();

@@ -14,7 +14,8 @@ typedef struct {
     Box box;
     RunRecord record;
     int record_fd;
-    int home; /* the private one */
+    int home;     /* the private one */
+    bool entered; /* something may have run in the box, whatever it has reported */
     int status;
 } Run;
 

@@ -43,6 +43,12 @@ static void on_init(void *unused) {
     } else if (message.type == INIT_FAILED) {
         current.failure = duplicate(message_text(&message, 0));
         loop_stop();
+    } else if (message.type == INIT_LOST) {
+        current.end.lost = true;
+        current.end.cause = duplicate(text_join(text_split(message_text(&message, 0), '\n'), " "));
+        loop_stop();
+    } else if (message.type == INIT_TAKES_KEYS) {
+        console_take_keys();
     } else if (message.type == INIT_NOT_RUN) {
         current.end.exec_error = (int)message_number(&message, 0);
     } else if (message.type == INIT_WANTS_KEYS) {
@@ -66,6 +72,11 @@ static void hang_up(void) {
         timer_start(&current.hang_up, HANG_UP_GRACE_MS, on_hang_up_ignored, NULL);
 }
 
+static void refresh(void) {
+    console_refresh();
+    tell_init(INIT_RESIZED, 0);
+}
+
 static void on_signal(void *unused) {
     (void)unused;
     struct signalfd_siginfo seen;
@@ -73,7 +84,7 @@ static void on_signal(void *unused) {
         return;
     int number = (int)seen.ssi_signo;
     if (number == SIGWINCH || number == SIGCONT)
-        console_refresh();
+        refresh();
     else if (number == SIGHUP && console_has_terminal())
         hang_up();
     else if (number == SIGTSTP && !console_has_terminal())

@@ -16,8 +16,9 @@ typedef struct {
 
 typedef struct {
     int status;
-    int exec_error; /* errno, if the command could not be run */
-    bool lost;      /* the box ended under it */
+    int exec_error;    /* errno, if the command could not be run */
+    bool lost;         /* the box ended under it */
+    const char *cause; /* of that, if a wall has told it */
 } SessionEnd;
 
 /* Before any thread is started. */

@@ -11,6 +11,7 @@
 
 #include "base/loop.h"
 #include "box/seccomp.h"
+#include "box/wall.h"
 #include "policy/commands.h"
 #include "run/log.h"
 #include "run/network.h"
@@ -73,7 +74,7 @@ static const char *resolve(const Run *run, const Call *call, PathArguments where
                        : link_target(AT_FDCWD, dir == AT_FDCWD
                                                    ? text_format("/proc/%u/cwd", call->pid)
                                                    : text_format("/proc/%u/fd/%d", call->pid, dir));
-    path = path_join(base ? base : "/", path);
+    path = wall_box_path(&run->plan, path_join(base ? base : "/", path));
     /* Any other ".." is left to the kernel, because after a link it leads elsewhere. */
     if (!path_name(path)[0] || text_among(path_name(path), ". .."))
         path = path_clean(path);

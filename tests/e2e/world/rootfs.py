@@ -92,6 +92,15 @@ def _install(build, prefix):
         shutil.copy(probe, prefix / "bin")
 
 
+def _offer_kernel(root, unpacked):
+    (root / "kernel").mkdir()
+    kernel.bind(unpacked, root / "kernel")
+    kernel.make_read_only(root / "kernel")
+    (root / "boot").mkdir()
+    for image in unpacked.glob("boot/vmlinuz-*"):
+        (root / "boot" / image.name).symlink_to(f"/kernel/boot/{image.name}")
+
+
 def build_and_enter(scratch, build):
     root = scratch / "root"
     root.mkdir()
@@ -121,6 +130,8 @@ def build_and_enter(scratch, build):
         (root / "agents").mkdir()
         kernel.bind(os.environ["HAKO_TEST_AGENTS"], root / "agents")
         kernel.make_read_only(root / "agents")
+    if "HAKO_TEST_KERNEL" in os.environ:
+        _offer_kernel(root, Path(os.environ["HAKO_TEST_KERNEL"]))
     socket.sethostname("world")
     kernel.pivot_root(root)
     layout.MARK.touch()

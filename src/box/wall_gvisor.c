@@ -1,0 +1,46 @@
+/* The gvisor wall: a rootless runsc, on the box's files and network. */
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "box/wall_parts.h"
+#include "format/json.h"
+
+static const char *container_spec(void) {
+    struct utsname machine = {0};
+    struct rlimit files = {1024, 1024};
+    uname(&machine);
+    getrlimit(RLIMIT_NOFILE, &files);
+    AUTO_JSON json_t *spec = json_pack(
+        "{ss s{ss} so s{s{sisi} s[ss] ss s[{sssIsI}]} s[{ss ss s[s]}] s{s[{ss}{ss}]}}",
+        "ociVersion", "1.0.0", "root", "path", WALL_VIEW, "hostname", json_text(machine.nodename),
+        "process", "user", "uid", 0, "gid", 0, "args", GUEST_PROGRAM, "gvisor", "cwd", "/",
+        "rlimits", "type", "RLIMIT_NOFILE", "soft", (json_int_t)files.rlim_cur, "hard",
+        (json_int_t)files.rlim_max, "mounts", "destination", "/dev/shm", "type", "tmpfs", "options",
+        "mode=1777", "linux", "namespaces", "type", "pid", "type", "mount");
+    return json_written(spec, false);
+}
+
+static bool plan_gvisor(Plan *plan) {
+    if (geteuid() == 0) {
+        error_set("--wall gvisor cannot be started by root: runsc must mount a /proc, which root's "
+                  "box forbids");
+        return fail_mend("start hako as an ordinary user, or use --wall vm");
+    }
+    const char *runsc = wall_find_program(plan, "runsc", "runsc");
+    TRY(runsc && wall_add_helper(plan, "hako-guest", GUEST_PROGRAM) &&
+        wall_add_helper(plan, "statx.so", GUEST_PRELOAD));
+    wall_add_settings(plan, "");
+    PUSH(&plan->mounts, (Mount){MOUNT_FILE, WALL_FOLDER "/config.json",
+                                .content = bytes_of(container_spec()), .why = "the wall"});
+    /* Shared file access: nothing is cached, so the host's edits and new masks show at once. */
+    plan->machine = TEXTS(runsc, "--rootless", "--ignore-cgroups", "--network=host",
+                          "--file-access=shared", "--overlay2=none", "--root=" WALL_FOLDER "/state",
+                          "run", "--bundle=" WALL_FOLDER, "box");
+    return true;
+}
+
+const Wall wall_gvisor = {
+    "gvisor",           "gVisor's kernel, inside the native box",
+    .has_guest = true,  .needs_nesting = true,
+    .view = "/root",    .refused = (const SettingId[]){BOX_NESTED, SETTING_COUNT},
+    .plan = plan_gvisor};

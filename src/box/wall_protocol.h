@@ -1,0 +1,19 @@
+/* Where a stronger wall finds its parts inside the native box. */
+#pragma once
+
+#define WALL_FOLDER "/run/hako/wall"
+/* The box's files once more, without /proc, /dev and the wall's own: all that a guest is given. */
+#define WALL_VIEW WALL_FOLDER "/view"
+#define WALL_PROGRAM WALL_FOLDER "/hako-wall"
+#define GUEST_PROGRAM "/run/hako/guest"
+/* Lines of "KEY VALUE": uid, gid, umask, files (the limit on open ones) and host, once each, and
+ * any number of "forward LISTEN_PORT CONNECT_PORT in|out". */
+#define GUEST_SETTINGS "/run/hako/guest.txt"
+#define GUEST_PRELOAD "/run/hako/statx.so"
+
+/* The virtual machine's network is QEMU's own, in a range that no real network uses. */
+#define VM_NETWORK "192.0.0.0/24"
+#define VM_MASK "255.255.255.0"
+#define VM_BOX_ADDRESS "192.0.0.2" /* leads to the box's localhost */
+#define VM_OWN_ADDRESS "192.0.0.15"
+#define VM_MODULES "modules" /* in the initramfs; they are loaded in the order of their names */

@@ -1,0 +1,8 @@
+/* What a terminal does with typed keys, for gVisor, whose own terminals send no signal and edit no
+ * line. Keys that this handles never reach the terminal, so a newer gVisor does not act twice. */
+#pragma once
+
+#include "wall/line.h"
+
+/* A filter for a Line's LANE_KEYS. */
+void keys_filter(void *line, Bytes typed, Buffer *out);

@@ -1,0 +1,80 @@
+/* hako-guest, pid 1 under gVisor or in the virtual machine. It becomes the user, and then does what
+ * hako-init does in the native box, with a relay in the supervisor's place. Nothing outside relies
+ * on it: the wall is around it. */
+#include <errno.h>
+#include <grp.h>
+#include <linux/securebits.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+#include "base/message.h"
+#include "box/init_protocol.h"
+#include "box/wall_protocol.h"
+#include "guest/boot.h"
+#include "guest/forward.h"
+#include "guest/relay.h"
+#include "init/serve.h"
+
+enum { FIRST_FREE = 10 };
+
+static bool enter_machine(GuestSettings *settings, Relay *relay) {
+    TRY(boot_machine(settings, &relay->link));
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){settings->files, 1 << 20});
+    TRY(file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", bytes_of("0"), 0));
+    /* The capabilities are kept for the last step, which needs one to drop them. */
+    return (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 && setgroups(0, NULL) == 0 &&
+            setgid(settings->user.gid) == 0 && setuid(settings->user.uid) == 0 &&
+            identity_drop_privileges()) ||
+           fail_errno("cannot become the user");
+}
+
+/* To a rootless runsc, the user is root. A user namespace gives them their own id back. */
+static bool enter_gvisor(GuestSettings *settings, Relay *relay) {
+    struct statx info;
+    TRY(settings_read(settings));
+    if (unshare(CLONE_NEWUSER) < 0 || !identity_map(settings->user, (Identity){0, 0}))
+        return fail_errno("cannot become the user");
+    if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, STATX_MODE, &info) < 0)
+        relay->preload = GUEST_PRELOAD;
+    return true;
+}
+
+static bool start(Relay relay) {
+    GuestSettings settings;
+    int ends[2];
+    TRY(relay.is_gvisor ? enter_gvisor(&settings, &relay) : enter_machine(&settings, &relay));
+    umask(settings.umask);
+    prctl(PR_SET_DUMPABLE, 0);
+    setsid();
+    relay.link = fcntl(relay.link, F_DUPFD_CLOEXEC, FIRST_FREE);
+    TRY(channel_make(ends));
+    relay.init = fcntl(ends[0], F_DUPFD_CLOEXEC, FIRST_FREE);
+    if (relay.link < 0 || relay.init < 0 || dup2(ends[1], INIT_CHANNEL) < 0)
+        return fail_errno("cannot arrange the descriptors");
+    sigset_t all; /* for the threads too, or one of them would take init's SIGCHLD */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    EACH (forward, settings.forwards)
+        TRY(forward_start(*forward));
+    return relay_start(relay);
+}
+
+int main(int count, char **words) {
+    if (getpid() != 1) {
+        notice("hako-guest is started by hako, as the first process behind a wall");
+        return 125;
+    }
+    bool is_gvisor = count > 1 && text_is(words[1], "gvisor");
+    if (start((Relay){.is_gvisor = is_gvisor}))
+        serve_commands(true);
+    error_print();
+    if (!is_gvisor) { /* a panic would push the message out of what hako-wall quotes */
+        tcdrain(2);
+        reboot(RB_AUTOBOOT);
+    }
+    return 125;
+}

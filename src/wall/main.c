@@ -1,0 +1,190 @@
+/* hako-wall PROGRAM [ARG...]: the native box's command when a stronger wall is chosen. It starts
+ * the program that holds the guest, and takes init's place towards the supervisor, whose channel is
+ * its stdin. All that the guest sends is hostile: it is read here, inside the native box, and only
+ * a few numbers and the streams' bytes go on. */
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/path.h"
+#include "box/init_protocol.h"
+#include "wall/line.h"
+#include "wall/link.h"
+#include "wall/machine.h"
+
+enum { SUPERVISOR = 0, TEXT_MAX = 500 };
+
+static const char *program;
+static bool booted;
+static uint8_t interrupt_key; /* of the first session, or 0 */
+
+static void tell(int channel, InitMessage type, uint64_t number) {
+    ignore(message_send(channel, (uint8_t)type, TEXTS(number_field(number))));
+}
+
+static _Noreturn void give_up(void) {
+    error_prefix(booted ? "the guest of %s was lost" : "the guest of %s did not start", program);
+    machine_quote();
+    ignore(message_send(SUPERVISOR, booted ? INIT_LOST : INIT_FAILED, TEXTS(error_text())));
+    _exit(125);
+}
+
+/* Init then ends the rest of the box. */
+static _Noreturn void finish(uint64_t status) {
+    tell(SUPERVISOR, INIT_EXITED, status);
+    _exit(0);
+}
+
+static void on_progress(void *owner, Bytes read) {
+    Line *line = owner;
+    (void)read;
+    if (!line_is_through(line))
+        return;
+    if (line->session == FIRST_SESSION)
+        finish(line->status);
+    tell(line->channel.fd, INIT_EXITED, line->status);
+    line_close(line);
+}
+
+static void on_keys(void *owner, Bytes read) {
+    const Line *line = owner;
+    if (!booted && line->session == FIRST_SESSION && interrupt_key && read.size &&
+        memchr(read.data, interrupt_key, read.size))
+        finish(128 + SIGINT);
+}
+
+static uint8_t kind_of(const Message *start, size_t stream) {
+    struct stat info, out;
+    if (isatty(start->fds[stream]))
+        return STREAM_TERMINAL;
+    if (fstat(start->fds[stream], &info) < 0 || !S_ISFIFO(info.st_mode))
+        return STREAM_NULL;
+    return stream == 2 && fstat(start->fds[1], &out) == 0 && out.st_ino == info.st_ino &&
+                   out.st_dev == info.st_dev
+               ? STREAM_AS_STDOUT
+               : STREAM_PIPE;
+}
+
+/* The guest's terminal takes over the modes, and the box's passes bytes as they are. */
+static void hand_over_terminal(const Line *line, SessionShape *shape) {
+    shape->has_terminal = tcgetattr(line->terminal, &shape->modes) == 0;
+    ioctl(line->terminal, TIOCGWINSZ, &shape->size);
+    struct termios raw = shape->modes;
+    cfmakeraw(&raw);
+    tcsetattr(line->terminal, TCSANOW, &raw);
+    if (line->session == FIRST_SESSION)
+        interrupt_key = shape->modes.c_cc[VINTR];
+}
+
+static void open_lane(Line *line, size_t index, int fd) {
+    Lane *lane = &line->lanes[index];
+    lane->is_source = index == LANE_STDIN || index == LANE_KEYS;
+    lane->blocks = index < LANE_KEYS;
+    lane->saw = index == LANE_KEYS ? on_keys : on_progress;
+    lane_open(lane, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+}
+
+static void start_session(Line *line, Message *start) {
+    SessionShape shape = {0};
+    for (size_t i = 0; i < 3; i++)
+        shape.streams[i] = kind_of(start, i);
+    if ((line->terminal = message_take_fd(start, 3)) >= 0)
+        hand_over_terminal(line, &shape);
+    link_send((Frame){FRAME_OPEN, 0, line->session, bytes_at(&shape, sizeof shape)});
+    line_forward(line, INIT_START, start->fields);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        if (i < 3 ? shape.streams[i] == STREAM_PIPE : shape.has_terminal)
+            open_lane(line, i, i < 3 ? start->fds[i] : line->terminal);
+}
+
+static void pass_signal(const Line *line, const Message *message) {
+    int number = (int)message_number(message, 0);
+    bool whole = message->type == INIT_SIGNAL_ALL && line->session == FIRST_SESSION;
+    if (whole && (number == SIGSTOP || number == SIGCONT))
+        machine_signal(number);
+    else if (!booted && line->session == FIRST_SESSION && number != SIGCONT)
+        finish(128 + (uint64_t)number);
+    if (!whole || number != SIGSTOP)
+        line_forward(line, message->type, message->fields);
+}
+
+static void on_message(void *owner);
+
+static void add_session(Message *message) {
+    static uint32_t last = FIRST_SESSION;
+    if (line_open(++last, message->fds[0], on_message))
+        message->fds[0] = -1;
+    else
+        ignore(message_send(message->fds[0], INIT_FAILED, TEXTS(error_text())));
+}
+
+static void on_message(void *owner) {
+    Line *line = owner;
+    AUTO_MESSAGE Message message = {0};
+    struct winsize size;
+    if (!message_receive(line->channel.fd, &message)) {
+        if (line->session == FIRST_SESSION)
+            _exit(125);
+        link_send((Frame){FRAME_DROP, 0, line->session});
+        line_close(line);
+    } else if (message.type == INIT_START && message.fd_count >= 3) {
+        start_session(line, &message);
+    } else if (message.type == INIT_SESSION && message.fd_count) {
+        add_session(&message);
+    } else if (message.type == INIT_SIGNAL || message.type == INIT_SIGNAL_ALL) {
+        pass_signal(line, &message);
+    } else if (message.type == INIT_RESIZED && ioctl(line->terminal, TIOCGWINSZ, &size) == 0) {
+        link_send((Frame){FRAME_RESIZE, 0, line->session, bytes_at(&size, sizeof size)});
+    }
+}
+
+static bool take_message(Line *line, Bytes body) {
+    Message message = {0};
+    TRY(message_decode(body, &message));
+    uint64_t number = message_number(&message, 0) & 0xff;
+    switch (message.type) {
+    case INIT_EXITED:
+        line->exited = true;
+        line->status = number;
+        return true;
+    case INIT_FAILED:
+        error_set("%.*s", TEXT_MAX, message_text(&message, 0));
+        ignore(message_send(line->channel.fd, INIT_FAILED, TEXTS(error_text())));
+        return true;
+    case INIT_NOT_RUN:
+    case INIT_STOPPED:
+    case INIT_WANTS_KEYS:
+    case INIT_TAKES_KEYS:
+        tell(line->channel.fd, message.type, number);
+        return true;
+    default:
+        return fail("it sent a message that is not its to send");
+    }
+}
+
+static bool take_frame(Frame frame) {
+    Line *line = line_find(frame.session);
+    if (frame.kind > FRAME_READY)
+        return fail("it sent a frame that is not its to send");
+    booted |= frame.kind == FRAME_READY;
+    if (!line || line->exited || frame.kind == FRAME_READY)
+        return true;
+    TRY(frame.kind == FRAME_MESSAGE ? take_message(line, frame.body)
+                                    : lane_take(&line->lanes[frame.lane], frame));
+    on_progress(line, (Bytes){0});
+    return true;
+}
+
+int main(int count, char **words) {
+    if (count < 2 || getppid() != 1) {
+        notice("hako-wall is started by hako, inside a box");
+        return 125;
+    }
+    program = path_name(words[1]);
+    signal(SIGPIPE, SIG_IGN);
+    prctl(PR_SET_DUMPABLE, 0);
+    int link = machine_start(texts_of((const char *const *)words + 1));
+    ignore(link >= 0 && line_open(FIRST_SESSION, SUPERVISOR, on_message) &&
+           link_start(link, (LinkEvents){FRAME_DATA_MAX, take_frame, give_up}) && loop_run());
+    give_up();
+}
