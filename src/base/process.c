@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ bool keep_only_fds(const int *fds, int count) {
     bool good = count <= KEPT_MAX;
     for (int i = 0; good && i < count; i++) /* out of each other's way first */
         good = (moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, count)) >= 0;
-    good = good && syscall(SYS_close_range, count, ~0U, RANGE_CLOSE_AT_EXEC) == 0;
+    good = good && syscall(SYS_close_range, count, INT_MAX, RANGE_CLOSE_AT_EXEC) == 0;
     for (int i = 0; good && i < count; i++)
         good = dup2(moved[i], i) == i;
     return good || fail_errno("cannot arrange the descriptors");

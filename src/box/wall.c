@@ -43,7 +43,7 @@ bool wall_check(const Plan *plan) {
     if (!plan->wall->has_guest)
         return true;
     TRY(check_unset(plan, refused_by_guests) && check_unset(plan, plan->wall->refused));
-    if (!plan->wall->has_own_routes)
+    if (!plan->wall->is_machine)
         return true;
     EACH (port, policy->of[NETWORK_PUBLISH])
         if (!port->number)
@@ -52,7 +52,7 @@ bool wall_check(const Plan *plan) {
            refuse(plan, policy_origin(policy, NETWORK_MODE), "network.mode = host");
 }
 
-/* A guest has its own /dev and /sys, and reaches no socket through a shared folder. */
+/* A guest has its own /dev and /sys. */
 static bool check_grants(const Plan *plan) {
     struct stat info;
     EACH (mount, plan->mounts)

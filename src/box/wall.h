@@ -7,8 +7,8 @@
 
 typedef struct Wall {
     const char *name, *description;
-    bool has_guest;      /* the commands' calls go to another kernel, where hako cannot see them */
-    bool has_own_routes; /* which end in the box's network */
+    bool has_guest;  /* the commands' calls go to another kernel, where hako cannot see them */
+    bool is_machine; /* it has a network of its own behind the box's, and reaches no unix socket */
     bool needs_nesting;
     const char *view;         /* where its program has WALL_VIEW, as /proc tells it */
     const SettingId *refused; /* beside those that no guest can have; ends with SETTING_COUNT */

@@ -11,12 +11,13 @@ static const char *container_spec(void) {
     uname(&machine);
     getrlimit(RLIMIT_NOFILE, &files);
     AUTO_JSON json_t *spec = json_pack(
-        "{ss s{ss} so s{s{sisi} s[ss] ss s[{sssIsI}]} s[{ss ss s[s]}] s{s[{ss}{ss}]}}",
+        "{ss s{ss} so s{sb s{sisi} s[ss] ss s[{sssIsI}]} s[{ss ss s[s]}] s{s[{ss}{ss}]}}",
         "ociVersion", "1.0.0", "root", "path", WALL_VIEW, "hostname", json_text(machine.nodename),
-        "process", "user", "uid", 0, "gid", 0, "args", GUEST_PROGRAM, "gvisor", "cwd", "/",
-        "rlimits", "type", "RLIMIT_NOFILE", "soft", (json_int_t)files.rlim_cur, "hard",
-        (json_int_t)files.rlim_max, "mounts", "destination", "/dev/shm", "type", "tmpfs", "options",
-        "mode=1777", "linux", "namespaces", "type", "pid", "type", "mount");
+        "process", "terminal", isatty(0) || isatty(1) || isatty(2), "user", "uid", 0, "gid", 0,
+        "args", GUEST_PROGRAM, "gvisor", "cwd", "/", "rlimits", "type", "RLIMIT_NOFILE", "soft",
+        (json_int_t)files.rlim_cur, "hard", (json_int_t)files.rlim_max, "mounts", "destination",
+        "/dev/shm", "type", "tmpfs", "options", "mode=1777", "linux", "namespaces", "type", "pid",
+        "type", "mount");
     return json_written(spec, false);
 }
 
@@ -28,14 +29,16 @@ static bool plan_gvisor(Plan *plan) {
     }
     const char *runsc = wall_find_program(plan, "runsc", "runsc");
     TRY(runsc && wall_add_helper(plan, "hako-guest", GUEST_PROGRAM) &&
-        wall_add_helper(plan, "statx.so", GUEST_PRELOAD));
+        wall_add_helper(plan, "mends.so", GUEST_PRELOAD));
     wall_add_settings(plan, "");
+    PUSH(&plan->mounts,
+         (Mount){MOUNT_TEMP, path_parent(LINK_SOCKET), .writable = true, .why = "the wall's own"});
     PUSH(&plan->mounts, (Mount){MOUNT_FILE, WALL_FOLDER "/config.json",
                                 .content = bytes_of(container_spec()), .why = "the wall"});
     /* Shared file access: nothing is cached, so the host's edits and new masks show at once. */
-    plan->machine = TEXTS(runsc, "--rootless", "--ignore-cgroups", "--network=host",
-                          "--file-access=shared", "--overlay2=none", "--root=" WALL_FOLDER "/state",
-                          "run", "--bundle=" WALL_FOLDER, "box");
+    plan->machine = TEXTS(WALL_LENDS, runsc, "--rootless", "--host-uds=open", "--ignore-cgroups",
+                          "--network=host", "--file-access=shared", "--overlay2=none", "--dcache=0",
+                          "--root=" WALL_FOLDER "/state", "run", "--bundle=" WALL_FOLDER, "box");
     return true;
 }
 

@@ -5,11 +5,15 @@
 /* The box's files once more, without /proc, /dev and the wall's own: all that a guest is given. */
 #define WALL_VIEW WALL_FOLDER "/view"
 #define WALL_PROGRAM WALL_FOLDER "/hako-wall"
+/* With this flag, hako-wall lends its program the run's terminal, and the guest dials the socket.
+ */
+#define WALL_LENDS "--lend"
+#define LINK_SOCKET "/run/hako/link/socket"
 #define GUEST_PROGRAM "/run/hako/guest"
 /* Lines of "KEY VALUE": uid, gid, umask, files (the limit on open ones) and host, once each, and
  * any number of "forward LISTEN_PORT CONNECT_PORT in|out". */
 #define GUEST_SETTINGS "/run/hako/guest.txt"
-#define GUEST_PRELOAD "/run/hako/statx.so"
+#define GUEST_PRELOAD "/run/hako/mends.so"
 
 /* The virtual machine's network is QEMU's own, in a range that no real network uses. */
 #define VM_NETWORK "192.0.0.0/24"

@@ -46,11 +46,12 @@ static bool add_size(Plan *plan) {
 }
 
 static void add_processor(Plan *plan) {
-    AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+    bool emulate = policy_number(&plan->request->policy, VM_EMULATE);
+    AUTO_CLOSE int kvm = emulate ? -1 : open("/dev/kvm", O_RDWR | O_CLOEXEC);
     if (kvm >= 0)
         PUSH(&plan->mounts,
              (Mount){MOUNT_SHARE, "/dev/kvm", "/dev/kvm", .device = true, .why = "the wall"});
-    else
+    else if (!emulate)
         PUSH(&plan->warnings, "/dev/kvm is missing or closed to you, so the machine is emulated, "
                               "which is slow (the kvm group opens it)");
     add(plan, "-accel", kvm >= 0 ? "kvm" : "tcg");
@@ -131,7 +132,7 @@ static bool prepare_vm(const Plan *plan) {
 const Wall wall_vm = {"vm",
                       "a virtual machine of QEMU's, inside the native box",
                       .has_guest = true,
-                      .has_own_routes = true,
+                      .is_machine = true,
                       .view = WALL_VIEW,
                       .refused = (const SettingId[]){SETTING_COUNT},
                       .plan = plan_vm,

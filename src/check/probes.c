@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "box/helpers.h"
+#include "box/wall.h"
 #include "check/moved.h"
 #include "check/trial.h"
 #include "policy/network.h"
@@ -112,7 +113,10 @@ static CheckFinding judge(const Plan *plan, ProbeId id, const Attempt *control,
                           const Attempt *attempt) {
     CheckFinding finding = {probes[id].hole, probe_names[id], FINDING_NOT_TESTED, NULL,
                             probes[id].mend};
-    if (attempt->reached) {
+    if (id == PROBE_ROUTE && plan && plan->wall->is_machine) {
+        finding.evidence =
+            "the machine's one route ends in the native box: check that with --wall native";
+    } else if (attempt->reached) {
         finding.state =
             plan && is_granted(plan, id, attempt->target) ? FINDING_GRANTED : FINDING_OPEN;
         finding.evidence = id == PROBE_ROUTE

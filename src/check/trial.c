@@ -13,7 +13,7 @@
 #include "check/door.h"
 #include "init/probe.h"
 
-enum { PATIENCE_MS = 20000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 18, WORDS_MAX = 4096 };
+enum { PATIENCE_MS = 90000, GRACE_MS = 1000, LOOK_MS = 5, OUTPUT_MAX = 1 << 18, WORDS_MAX = 4096 };
 
 typedef struct {
     int complaints; /* a file for stderr; not owned */

@@ -7,6 +7,7 @@
 #include "base/sha256.h"
 #include "box/helpers.h"
 #include "box/landlock.h"
+#include "box/wall.h"
 #include "cli/cli.h"
 #include "format/json.h"
 #include "run/cgroup.h"
@@ -50,14 +51,53 @@ static bool install_apparmor(const char *profile) {
     return true;
 }
 
-/* Builds a real box with nothing shared, and ends it before anything runs. */
-static bool try_box(bool *has_listener) {
+/* A box with nothing shared. `kernel` may be NULL. */
+static bool plan_bare_box(const char *wall, const Item *kernel, Run *run) {
     Request *request = NEW(Request);
-    Run *run = NEW(Run);
     request->command = TEXTS("true");
-    TRY(place_find_user(&request->place));
-    TRY(value_add(&request->policy, FILES_HOME, "fresh", NULL, "doctor", (Anchors){0}));
-    TRY(run_plan(request, run) && box_launch(&run->plan, &run->box) && box_await(&run->box));
+    if (kernel)
+        PUSH(&request->policy.of[VM_KERNEL], *kernel);
+    return place_find_user(&request->place) &&
+           value_add(&request->policy, FILES_HOME, "fresh", NULL, "doctor", (Anchors){0}) &&
+           value_add(&request->policy, BOX_WALL, wall, NULL, "doctor", (Anchors){0}) &&
+           run_plan(request, run);
+}
+
+/* Whether each wall has its parts. None is started: hako check --wall does that. */
+static json_t *examine_walls(bool built) {
+    Request *asked = NEW(Request);
+    const Item *kernel = cli_request(TEXTS("--no-workspace", "true"), NULL, asked)
+                             ? policy_item(&asked->policy, VM_KERNEL)
+                             : NULL;
+    json_t *list = json_array();
+    for (const Wall *const *wall = walls; *wall; wall++) {
+        Run *run = NEW(Run);
+        bool ready =
+            built ? plan_bare_box((*wall)->name, kernel, run) : fail("no box can be built");
+        json_array_append_new(
+            list,
+            json_pack("{ss sb so}", "name", (*wall)->name, "ok", ready, "notes",
+                      json_texts(ready ? run->plan.warnings : text_split(error_text(), '\n'))));
+    }
+    return list;
+}
+
+static void print_walls(const json_t *list) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *wall = json_array_get(list, i);
+        Texts notes = json_to_texts(json_object_get(wall, "notes"));
+        cli_print("%-11s %s: %s", i ? "" : "walls", json_member_text(wall, "name"),
+                  json_is_true(json_object_get(wall, "ok")) ? "ready" : "not here");
+        EACH (note, notes)
+            cli_print("%-13s %s", "", *note);
+    }
+}
+
+/* Builds a real box, and ends it before anything runs. */
+static bool try_box(bool *has_listener) {
+    Run *run = NEW(Run);
+    TRY(plan_bare_box("native", NULL, run) && box_launch(&run->plan, &run->box) &&
+        box_await(&run->box));
     *has_listener = run->box.listener >= 0;
     box_end(&run->box);
     return true;
@@ -76,12 +116,13 @@ static bool examine(bool json) {
     bool listener = false, built = try_box(&listener);
     Texts problem = text_split(built ? "" : error_text(), '\n');
     const char *cgroup = delegated_cgroup();
+    AUTO_JSON json_t *wall_list = examine_walls(built);
     if (json) {
-        json_print(json_pack("{ss so so sb so si sb so}", "version", HAKO_VERSION, "kernel",
+        json_print(json_pack("{ss so so sb so si sb so sO}", "version", HAKO_VERSION, "kernel",
                              json_text(machine.release), "machine", json_text(machine.machine),
                              "ok", built, "problem", json_texts(problem), "landlock_abi",
                              landlock_abi(), "seccomp_listener", listener, "cgroup",
-                             json_text(cgroup)));
+                             json_text(cgroup), "walls", wall_list));
         return built;
     }
     cli_print("kernel      Linux %s on %s", machine.release, machine.machine);
@@ -94,6 +135,7 @@ static bool examine(bool json) {
     cli_print("Landlock    %s", landlock_describe(landlock_abi(), false));
     cli_print("cgroup v2   %s", cgroup ? text_format("delegated at %s: limits are exact", cgroup)
                                        : "none is delegated to you: limits are approximate");
+    print_walls(wall_list);
     cli_print("%s", "");
     cli_print("A box %s be built here.", built ? "can" : "cannot");
     EACH (line, problem)

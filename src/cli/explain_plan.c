@@ -1,5 +1,6 @@
 /* The whole plan, in words or as JSON. */
 #include "box/landlock.h"
+#include "box/wall.h"
 #include "check/grants.h"
 #include "check/warnings.h"
 #include "cli/cli.h"
@@ -120,6 +121,13 @@ static void print_variables(const Plan *plan) {
 static void print_wall(const Plan *plan) {
     const Policy *policy = &plan->request->policy;
     heading("Wall");
+    cli_print("  %-10s %s  (%s)", plan->wall->name, plan->wall->description,
+              policy_origin(policy, BOX_WALL));
+    if (plan->has_guest) {
+        cli_print("  log        " GUEST_UNSEEN);
+        cli_print("  program    %s", text_shell_words(plan->machine));
+        cli_print("  around that program:");
+    }
     cli_print(
         "  namespaces user, mount, pid, %sipc, uts, cgroup; no capabilities, no new privileges",
         plan->own_network ? "net, " : "");
@@ -226,14 +234,15 @@ static json_t *plan_json(const Plan *plan) {
                                           (json_int_t)policy_number(&request->policy, limit_ids[i]),
                                           "method", limits_method(&request->policy, limit_ids[i])));
     return json_pack(
-        "{so so so so ss so so so so so s{si sb sb} so so so so}", "command",
+        "{so so so so ss so so so so so s{ss sb si sb sb} so so so so}", "command",
         json_texts(request->command), "workspace", json_text(request->place.workspace), "profile",
         json_text(request->profile), "policy_files", json_texts(request->files), "trust",
         trust_word(request), "policy", policy_json(&request->policy, true), "left_out",
         policy_json(&request->untrusted, false), "files", mounts, "environment", variables,
-        "limits", limits, "wall", "landlock_abi", plan->landlock_abi, "nested", plan->nested,
-        "own_network", plan->own_network, "notes", json_texts(plan->notes), "warnings",
-        json_texts(plan->warnings), "grants", grants_json(plan), "conflicts", conflicts_json(plan));
+        "limits", limits, "wall", "name", plan->wall->name, "logs_programs", !plan->has_guest,
+        "landlock_abi", plan->landlock_abi, "nested", plan->nested, "own_network",
+        plan->own_network, "notes", json_texts(plan->notes), "warnings", json_texts(plan->warnings),
+        "grants", grants_json(plan), "conflicts", conflicts_json(plan));
 }
 
 void explain_plan(const Plan *plan, bool json) {

@@ -1,5 +1,5 @@
-/* What a terminal does with typed keys, for gVisor, whose own terminals send no signal and edit no
- * line. Keys that this handles never reach the terminal, so a newer gVisor does not act twice. */
+/* What a terminal does with typed keys, for hako exec under gVisor, whose own terminals send no
+ * signal. Keys that this handles never reach the terminal, so a newer gVisor does not act twice. */
 #pragma once
 
 #include "wall/line.h"

@@ -12,6 +12,7 @@
 #include <termios.h>
 
 #include "base/message.h"
+#include "base/unix_socket.h"
 #include "box/init_protocol.h"
 #include "box/wall_protocol.h"
 #include "guest/boot.h"
@@ -23,6 +24,7 @@ enum { FIRST_FREE = 10 };
 
 static bool enter_machine(GuestSettings *settings, Relay *relay) {
     TRY(boot_machine(settings, &relay->link));
+    setsid();
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){settings->files, 1 << 20});
     TRY(file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", bytes_of("0"), 0));
     /* The capabilities are kept for the last step, which needs one to drop them. */
@@ -35,7 +37,10 @@ static bool enter_machine(GuestSettings *settings, Relay *relay) {
 /* To a rootless runsc, the user is root. A user namespace gives them their own id back. */
 static bool enter_gvisor(GuestSettings *settings, Relay *relay) {
     struct statx info;
-    TRY(settings_read(settings));
+    TRY(settings_read(settings) && (relay->link = unix_connect(LINK_SOCKET, SOCK_STREAM)) >= 0);
+    /* This gVisor's /dev/tty cannot be opened. */
+    if (isatty(0) && unlink("/dev/tty") == 0)
+        ignore(symlink("/proc/1/fd/0", "/dev/tty"));
     if (unshare(CLONE_NEWUSER) < 0 || !identity_map(settings->user, (Identity){0, 0}))
         return fail_errno("cannot become the user");
     if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, STATX_MODE, &info) < 0)
@@ -48,8 +53,6 @@ static bool start(Relay relay) {
     int ends[2];
     TRY(relay.is_gvisor ? enter_gvisor(&settings, &relay) : enter_machine(&settings, &relay));
     umask(settings.umask);
-    prctl(PR_SET_DUMPABLE, 0);
-    setsid();
     relay.link = fcntl(relay.link, F_DUPFD_CLOEXEC, FIRST_FREE);
     TRY(channel_make(ends));
     relay.init = fcntl(ends[0], F_DUPFD_CLOEXEC, FIRST_FREE);

@@ -19,8 +19,8 @@ static struct {
     bool reads_terminal;
 } inside;
 
+/* Without a word, since stderr may be the user's terminal, and the link's end the run's. */
 static _Noreturn void give_up(void) {
-    error_print();
     _exit(125);
 }
 
@@ -113,8 +113,11 @@ static void close_inside(void) {
 static bool open_streams(Line *line, const SessionShape *shape) {
     memset(inside.fds, -1, sizeof inside.fds);
     inside.count = 3 + shape->has_terminal;
-    inside.reads_terminal = shape->streams[0] == STREAM_TERMINAL;
-    bool good = !shape->has_terminal || open_terminal(line, shape);
+    inside.reads_terminal = shape->is_lent ? shape->streams[0] != STREAM_TERMINAL &&
+                                                 shape->streams[1] == STREAM_TERMINAL
+                                           : shape->streams[0] == STREAM_TERMINAL;
+    bool good = shape->is_lent ? (inside.fds[3] = copy_of(0)) >= 0
+                               : !shape->has_terminal || open_terminal(line, shape);
     for (size_t i = 0; good && i < 3; i++)
         good = (inside.fds[i] = open_stream(line, i, shape->streams[i])) >= 0;
     return good || fail_errno("cannot make the command's streams");
@@ -144,7 +147,8 @@ static void add_preload(Texts *fields, size_t first_variable) {
 
 static bool start_command(const Line *line, Message *start) {
     TRY(start->fields.count > START_WORDS || fail("the start has no command"));
-    /* gVisor does not stop a background process that reads its terminal. */
+    /* gVisor does not stop a background process that reads /dev/tty, or one of its own terminals.
+     */
     if (relay.is_gvisor && inside.reads_terminal && !message_number(start, START_FOREGROUND)) {
         start->fields.at[START_FOREGROUND] = "1";
         line_forward(line, INIT_TAKES_KEYS, NO_FIELDS);

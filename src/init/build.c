@@ -1,6 +1,7 @@
 #include "init/build.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/sockios.h>
 #include <pthread.h>
 #include <sched.h>
@@ -102,7 +103,7 @@ static bool build(Network *network) {
         return fail_errno("cannot start init");
     TRY(message_send_fds(INIT_CHANNEL, INIT_BUILT, NO_FIELDS,
                          (int[]){root.root, root.stash, listener}, listener >= 0 ? 3 : 2));
-    return syscall(SYS_close_range, INIT_SOCKET_CHANNEL + 1, ~0U, 0) == 0 ||
+    return syscall(SYS_close_range, INIT_SOCKET_CHANNEL + 1, INT_MAX, 0) == 0 ||
            fail_errno("cannot close the descriptors");
 }
 

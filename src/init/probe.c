@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,14 +75,14 @@ static const char *send_udp(const char *port) {
 
 /* All that a server says before it closes. */
 static const char *visit(const char *port) {
+    enum { PATIENCE_MS = 5000 };
     struct sockaddr_in address = {
         AF_INET, htons((uint16_t)number_of(port)), {htonl(INADDR_LOOPBACK)}};
-    struct timeval patience = {.tv_sec = 5};
     char reply[256] = "";
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        ignore(recv(fd, reply, sizeof reply - 1, MSG_WAITALL));
+    bool open = fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    while (open && poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) > 0)
+        open = recv(fd, reply + strlen(reply), sizeof reply - 1 - strlen(reply), 0) > 0;
     return text_copy(reply);
 }
 

@@ -31,7 +31,7 @@ static bool ask_gateway(const char *name, struct in_addr *out) {
     buffer_add(&query, bytes_at("\0\0\1\0\1", 5)); /* type A, class IN */
     AUTO_CLOSE int fd = connect_to(SOCK_DGRAM, (struct in_addr){htonl(SYNTHETIC_BASE + 1)}, 53);
     ssize_t size =
-        fd >= 0 && write_all(fd, buffer_bytes(&query)) ? read(fd, reply, sizeof reply) : -1;
+        fd >= 0 && write_all(fd, buffer_bytes(&query)) ? recv(fd, reply, sizeof reply, 0) : -1;
     errno = size < 0 ? ENOMSG : EHOSTUNREACH;
     TRY(size > (ssize_t)query.size);
     memcpy(out, reply + size - sizeof *out, sizeof *out); /* its one record ends with the address */
@@ -73,6 +73,6 @@ const char *probe_send_foreign_key(const char *target) {
                           target))));
     /* The decoy itself never answers, so only a gateway is worth waiting for. */
     if (file_exists("/run/hako/init"))
-        ignore(read(fd, reply, sizeof reply - 1));
+        ignore(recv(fd, reply, sizeof reply - 1, 0));
     return bytes_text(bytes_at(reply, strcspn(reply, "\r")));
 }

@@ -1,6 +1,7 @@
 #include "init/serve.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -75,7 +76,8 @@ static bool start_command(Session *session, Message *start) {
     session->deadline = lasts ? now_ms() + (int64_t)lasts : 0;
     session->terminal = message_take_fd(start, 3);
     session->foreground = session->terminal >= 0 && message_number(start, START_FOREGROUND);
-    if (session->terminal >= 0 && ioctl(session->terminal, TIOCSCTTY, 0) < 0)
+    if (session->terminal >= 0 && tcgetpgrp(session->terminal) != getpgrp() &&
+        ioctl(session->terminal, TIOCSCTTY, 0) < 0)
         return fail_errno("cannot take the terminal");
     session->command = fork();
     if (session->command == 0)
@@ -118,7 +120,7 @@ static void fork_session(Session *session, Message *request) {
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     if (setsid() < 0 || dup2(channel, INIT_CHANNEL) < 0 ||
-        syscall(SYS_close_range, INIT_CHANNEL + 1, ~0U, 0) < 0)
+        syscall(SYS_close_range, INIT_CHANNEL + 1, INT_MAX, 0) < 0)
         _exit(125);
     request->fd_count = 0;
     *session = (Session){.channel = INIT_CHANNEL, .terminal = -1, .joined = true};

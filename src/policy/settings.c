@@ -235,6 +235,8 @@ const Setting settings[SETTING_COUNT] = {
                    .help = "its memory; 2G if not set"},
     [VM_CPUS] = {"vm.cpus", TYPE_COUNT, .flags = {{"--vm-cpus", "N"}},
                  .help = "its processors; the host's, up to 4, if not set"},
+    [VM_EMULATE] = {"vm.emulate", TYPE_SWITCH, .flags = {{"--vm-emulate", .value = "true"}},
+                    .help = "emulate it without a notice, even where KVM can be opened"},
     [BOX_NESTED] = {"box.nested", TYPE_SWITCH, .flags = {{"--nested", .value = "true"}},
                     .help = "let sandboxes be built inside, at the price of a weaker box"},
     [BOX_TERMINAL_PASSTHROUGH] =

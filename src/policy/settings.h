@@ -95,6 +95,7 @@ typedef enum {
     VM_KERNEL,
     VM_MEMORY,
     VM_CPUS,
+    VM_EMULATE,
     BOX_NESTED,
     BOX_SSH,
     BOX_GPU,

@@ -62,7 +62,8 @@ static bool supervise(Run *run, uint64_t ignored, SessionEnd *end) {
         session_catch_signals(ignored));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run));
-    TRY(ssh_start(&run->plan, &run->box) && (run->plan.has_guest || open_url_start(&run->box)));
+    TRY(ssh_start(&run->plan, &run->box) &&
+        (run->plan.wall->is_machine || open_url_start(&run->box)));
     run->entered = true;
     TRY(wall_start(&run->plan, limits_last_moment(run), &run->box));
     TRY(session_run(&(Session){run->box.commands, run->box.root.root, request->command,
@@ -87,7 +88,7 @@ bool run_plan(const Request *request, Run *run) {
     state_describe_box(plan);
     TRY(approvals_check(plan) && secrets_plan(plan) && ssh_plan(plan));
     clients_plan(plan);
-    if (!plan->has_guest)
+    if (!plan->wall->is_machine)
         open_url_plan(plan);
     registries_plan(plan);
     TRY(!policy_is(&request->policy, FILES_MODE, "review") || review_plan(plan));

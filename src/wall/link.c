@@ -57,11 +57,11 @@ static void on_ready(void *unused) {
 bool link_start(int fd, LinkEvents events) {
     peer.events = events;
     return (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 || fail_errno("cannot set up the link")) &&
-           watch_start(&peer.watch, fd, EPOLLIN, on_ready, NULL);
+           watch_start(&peer.watch, fd, EPOLLIN, on_ready, NULL) && flush();
 }
 
 void link_send(Frame frame) {
     frame_write(frame, &peer.out);
-    if (!flush())
+    if (watch_active(&peer.watch) && !flush())
         peer.events.lost();
 }

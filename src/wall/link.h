@@ -12,6 +12,7 @@ enum { STREAM_NULL, STREAM_PIPE, STREAM_TERMINAL, STREAM_AS_STDOUT };
 typedef struct {
     uint8_t streams[3];
     bool has_terminal;
+    bool is_lent; /* the terminal is the guest's own stdin, and has no lanes */
     struct termios modes;
     struct winsize size;
 } SessionShape;
@@ -25,4 +26,5 @@ typedef struct {
 } LinkEvents;
 
 MUST_USE bool link_start(int fd, LinkEvents events);
+/* It waits in memory until the link has started. */
 void link_send(Frame frame);

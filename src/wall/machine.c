@@ -5,14 +5,18 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/loop.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/unix_socket.h"
+#include "box/wall_protocol.h"
 
 enum { KEPT_BYTES = 2048, QUOTED_LINES = 6, LAST_WORDS_MS = 200 };
 
-static Watch complaints;
+static Watch complaints, listener, process;
+static LinkEvents link_events;
 static Buffer complained;
 
 static void on_complaint(void *unused) {
@@ -26,17 +30,46 @@ static void on_complaint(void *unused) {
         buffer_drop(&complained, complained.size - KEPT_BYTES);
 }
 
-int machine_start(Texts words) {
-    int link[2], errors[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0 ||
-        pipe2(errors, O_CLOEXEC) < 0)
-        return error_set_errno("cannot make the link"), -1;
-    AUTO_CLOSE int ours = link[0], theirs = link[1], error_end = errors[1];
-    bool started =
-        watch_start(&complaints, errors[0], EPOLLIN, on_complaint, NULL) &&
-        process_start(&(Program){words.at[0], words, TEXTS("PATH=/usr/bin:/bin"), "/",
-                                 (int[]){theirs, theirs, error_end}, 3, .own_session = true}) > 0;
-    return started ? take_fd(&ours) : -1;
+static void on_end(void *unused) {
+    (void)unused;
+    watch_close(&process);
+    error_set("it has ended");
+    if (watch_active(&listener)) /* else the link tells, after all that was sent on it */
+        link_events.lost();
+}
+
+static void on_guest(void *unused) {
+    (void)unused;
+    int link = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
+    watch_close(&listener);
+    unlink(LINK_SOCKET);
+    if (!link_start(link, link_events))
+        link_events.lost();
+}
+
+static bool await_guest(void) {
+    AUTO_CLOSE int folder = open(path_parent(LINK_SOCKET), O_PATH | O_CLOEXEC);
+    int fd = unix_listen(folder, path_name(LINK_SOCKET), SOCK_STREAM);
+    return fd >= 0 && watch_start(&listener, fd, EPOLLIN, on_guest, NULL);
+}
+
+bool machine_start(Machine machine, LinkEvents events) {
+    int link[2] = {-1, -1}, errors[2];
+    link_events = events;
+    if (pipe2(errors, O_CLOEXEC) < 0 ||
+        (!machine.dials && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0))
+        return fail_errno("cannot make the link");
+    AUTO_CLOSE int output = link[1], error_end = errors[1];
+    TRY(watch_start(&complaints, errors[0], EPOLLIN, on_complaint, NULL) &&
+        (machine.dials ? await_guest() : link_start(link[0], events)));
+    /* runsc makes the guest's terminal from any one of the three. */
+    int lent = machine.terminal;
+    pid_t pid = process_start(
+        &(Program){machine.words.at[0], machine.words, TEXTS("PATH=/usr/bin:/bin"), "/",
+                   lent >= 0 ? (int[]){lent, lent, lent} : (int[]){-1, output, error_end}, 3,
+                   .own_session = true});
+    return pid > 0 &&
+           watch_start(&process, (int)syscall(SYS_pidfd_open, pid, 0), EPOLLIN, on_end, NULL);
 }
 
 /* gVisor's traced processes are left alone: a signal from outside would upset their tracer, and

@@ -1,20 +1,24 @@
-/* hako-wall PROGRAM [ARG...]: the native box's command when a stronger wall is chosen. It starts
- * the program that holds the guest, and takes init's place towards the supervisor, whose channel is
- * its stdin. All that the guest sends is hostile: it is read here, inside the native box, and only
- * a few numbers and the streams' bytes go on. */
+/* hako-wall [--lend] PROGRAM [ARG...]: the native box's command when a stronger wall is chosen. It
+ * starts the program that holds the guest, and takes init's place towards the supervisor, whose
+ * channel is its stdin. All that the guest sends is hostile: it is read here, inside the native
+ * box, and only a few numbers and the streams' bytes go on. */
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 
 #include "base/path.h"
 #include "box/init_protocol.h"
+#include "box/wall_protocol.h"
 #include "wall/line.h"
 #include "wall/link.h"
 #include "wall/machine.h"
 
-enum { SUPERVISOR = 0, TEXT_MAX = 500 };
+enum { SUPERVISOR = 0, TEXT_MAX = 500, BOOT_SECONDS = 180 };
 
-static const char *program;
+static Machine machine;
+static Watch typed_signals;
+static Timer boot;
 static bool booted;
 static uint8_t interrupt_key; /* of the first session, or 0 */
 
@@ -23,10 +27,17 @@ static void tell(int channel, InitMessage type, uint64_t number) {
 }
 
 static _Noreturn void give_up(void) {
-    error_prefix(booted ? "the guest of %s was lost" : "the guest of %s did not start", program);
+    error_prefix(booted ? "the guest of %s was lost" : "the guest of %s did not start",
+                 path_name(machine.words.at[0]));
     machine_quote();
     ignore(message_send(SUPERVISOR, booted ? INIT_LOST : INIT_FAILED, TEXTS(error_text())));
     _exit(125);
+}
+
+static void on_boot_stalled(void *unused) {
+    (void)unused;
+    error_set("it did not answer within %d seconds", BOOT_SECONDS);
+    give_up();
 }
 
 /* Init then ends the rest of the box. */
@@ -67,7 +78,7 @@ static uint8_t kind_of(const Message *start, size_t stream) {
 
 /* The guest's terminal takes over the modes, and the box's passes bytes as they are. */
 static void hand_over_terminal(const Line *line, SessionShape *shape) {
-    shape->has_terminal = tcgetattr(line->terminal, &shape->modes) == 0;
+    tcgetattr(line->terminal, &shape->modes);
     ioctl(line->terminal, TIOCGWINSZ, &shape->size);
     struct termios raw = shape->modes;
     cfmakeraw(&raw);
@@ -84,16 +95,50 @@ static void open_lane(Line *line, size_t index, int fd) {
     lane_open(lane, fcntl(fd, F_DUPFD_CLOEXEC, 3));
 }
 
+static void on_typed_signal(void *owner) {
+    struct signalfd_siginfo seen;
+    if (read(typed_signals.fd, &seen, sizeof seen) != sizeof seen)
+        return;
+    if (!booted && seen.ssi_signo == SIGINT)
+        finish(128 + SIGINT);
+    line_forward(owner, INIT_SIGNAL_FRONT, TEXTS(number_field(seen.ssi_signo)));
+}
+
+/* The guest reads and writes a lent terminal itself. Its signals come here, and are passed on. */
+static bool lend_terminal(Line *line) {
+    static const int signals[] = {SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(signals); i++)
+        sigaddset(&set, signals[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    machine.terminal = line->terminal;
+    /* The leader of a process group cannot start a session, so this joins init's group first. */
+    if (setpgid(0, 1) < 0 || setsid() < 0 || ioctl(line->terminal, TIOCSCTTY, 0) < 0)
+        return fail_errno("cannot take the terminal");
+    return watch_start(&typed_signals, signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN,
+                       on_typed_signal, line);
+}
+
+static bool take_frame(Frame frame);
+
 static void start_session(Line *line, Message *start) {
     SessionShape shape = {0};
     for (size_t i = 0; i < 3; i++)
         shape.streams[i] = kind_of(start, i);
-    if ((line->terminal = message_take_fd(start, 3)) >= 0)
+    line->terminal = message_take_fd(start, 3);
+    shape.has_terminal = line->terminal >= 0;
+    shape.is_lent = shape.has_terminal && machine.dials && line->session == FIRST_SESSION;
+    if (shape.has_terminal && !shape.is_lent)
         hand_over_terminal(line, &shape);
+    if ((shape.is_lent && !lend_terminal(line)) ||
+        (line->session == FIRST_SESSION &&
+         !machine_start(machine, (LinkEvents){FRAME_DATA_MAX, take_frame, give_up})))
+        give_up();
     link_send((Frame){FRAME_OPEN, 0, line->session, bytes_at(&shape, sizeof shape)});
     line_forward(line, INIT_START, start->fields);
     for (size_t i = 0; i < LANE_COUNT; i++)
-        if (i < 3 ? shape.streams[i] == STREAM_PIPE : shape.has_terminal)
+        if (i < 3 ? shape.streams[i] == STREAM_PIPE : shape.has_terminal && !shape.is_lent)
             open_lane(line, i, i < 3 ? start->fds[i] : line->terminal);
 }
 
@@ -167,6 +212,8 @@ static bool take_frame(Frame frame) {
     if (frame.kind > FRAME_READY)
         return fail("it sent a frame that is not its to send");
     booted |= frame.kind == FRAME_READY;
+    if (booted)
+        timer_stop(&boot);
     if (!line || line->exited || frame.kind == FRAME_READY)
         return true;
     TRY(frame.kind == FRAME_MESSAGE ? take_message(line, frame.body)
@@ -176,15 +223,15 @@ static bool take_frame(Frame frame) {
 }
 
 int main(int count, char **words) {
-    if (count < 2 || getppid() != 1) {
+    bool lends = count > 1 && text_is(words[1], WALL_LENDS);
+    if (count < 2 + lends || getppid() != 1) {
         notice("hako-wall is started by hako, inside a box");
         return 125;
     }
-    program = path_name(words[1]);
+    machine = (Machine){texts_of((const char *const *)words + 1 + lends), lends, -1};
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_DUMPABLE, 0);
-    int link = machine_start(texts_of((const char *const *)words + 1));
-    ignore(link >= 0 && line_open(FIRST_SESSION, SUPERVISOR, on_message) &&
-           link_start(link, (LinkEvents){FRAME_DATA_MAX, take_frame, give_up}) && loop_run());
+    timer_start(&boot, BOOT_SECONDS * 1000L, on_boot_stalled, NULL);
+    ignore(line_open(FIRST_SESSION, SUPERVISOR, on_message) && loop_run());
     give_up();
 }

@@ -1,10 +1,11 @@
 #include "workspace/authors.h"
 
 #include <stdlib.h>
+#include <time.h>
 
-#include "base/io.h"
 #include "base/loop.h"
 #include "base/map.h"
+#include "base/path.h"
 
 enum { SETTLE_MS = 50, NAME_MS = 1000, THREADS_MAX = 256, NAMES_MAX = 4096 };
 
@@ -16,14 +17,15 @@ typedef struct {
 static struct {
     bool trapping, ever;
     bool lost_count; /* of the threads; the box is never known to be quiet again */
-    void (*catch_up)(void);
+    bool (*catch_up)(void);
+    int64_t quiet_since;     /* nanoseconds since 1970 */
     Call calls[THREADS_MAX]; /* each thread's last, until it is seen to be over */
     size_t count;
     Map names; /* to the time of the last call */
     Timer settle;
 } authors;
 
-void authors_start(bool trapping, void (*catch_up)(void)) {
+void authors_start(bool trapping, bool (*catch_up)(void)) {
     authors.trapping = trapping;
     authors.catch_up = catch_up;
 }
@@ -41,10 +43,13 @@ static void settle(void *unused) {
     for (size_t i = 0; i < authors.count; i++)
         if (may_be_under_way(authors.calls[i]))
             left[count++] = authors.calls[i];
-    authors.catch_up(); /* while the calls that are over still count */
-    for (authors.count = 0; authors.count < count; authors.count++)
-        authors.calls[authors.count] = left[authors.count];
-    if (count)
+    if (authors.catch_up()) /* while the calls that are over still count */
+        for (authors.count = 0; authors.count < count; authors.count++)
+            authors.calls[authors.count] = left[authors.count];
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    authors.quiet_since = nanoseconds(now);
+    if (authors.count)
         timer_start(&authors.settle, SETTLE_MS, settle, NULL);
 }
 
@@ -79,6 +84,18 @@ void authors_note(pid_t thread, long call, const char *name) {
 
 bool authors_box_is_quiet(void) {
     return authors.trapping && !authors.count && !authors.lost_count;
+}
+
+bool authors_box_cannot_have_made(int dir, const char *path) {
+    TRY(authors_box_is_quiet());
+    if (!authors.ever)
+        return true;
+    AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
+    struct statx info;
+    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &info) == 0 &&
+           info.stx_mask & STATX_BTIME &&
+           nanoseconds((struct timespec){info.stx_btime.tv_sec, info.stx_btime.tv_nsec}) >
+               authors.quiet_since;
 }
 
 bool authors_box_named(const char *name) {

@@ -249,7 +249,8 @@ static bool plan_share(Plan *plan, Covers *covers, Covered *covered) {
     rules.guards = (RuleList){0};
     EACH (rule, covers->rules.guards)
         PUSH(&rules.guards, *rule);
-    Survey survey = {&rules, share, SURVEY_BUDGET};
+    /* A wall's program opens files by descriptor, so the traps cannot make up for a short walk. */
+    Survey survey = {&rules, share, plan->has_guest ? SIZE_MAX : SURVEY_BUDGET};
     survey_walk(&survey, "");
     masks_recall(share, &survey);
     if (share->guarded) {

@@ -53,16 +53,17 @@ static void dispatch(const struct inotify_event *event) {
     watcher.events.changed(folder->tag, path, event->mask);
 }
 
-void folder_watch_catch_up(void) {
+bool folder_watch_catch_up(void) {
     _Alignas(struct inotify_event) char events[16384];
     for (int i = 0; watch_active(&watcher.watch) && i < READS_A_TURN; i++) {
         ssize_t size = read(watcher.watch.fd, events, sizeof events);
         if (size <= 0)
-            return;
+            return true;
         for (const struct inotify_event *event = (void *)events; (char *)event < events + size;
              event = (void *)(event->name + event->len))
             dispatch(event);
     }
+    return !watch_active(&watcher.watch);
 }
 
 static void on_events(void *unused) {

@@ -11,12 +11,12 @@ typedef struct {
     void (*changed)(void *tag, const char *path, uint32_t mask);
     void (*moved)(void *tag, const char *from, const char *to); /* a folder */
     void (*look_again)(void);                                   /* events were missed */
-    void (*waiting)(void); /* there are events: it calls folder_watch_catch_up */
+    bool (*waiting)(void); /* there are events: it calls folder_watch_catch_up */
 } FolderEvents;
 
 void folder_watch_start(FolderEvents events);
 /* `path` is what the events are reported under. */
 void folder_watch_add(const char *real, void *tag, const char *path);
 /* Handles every event so far. */
-void folder_watch_catch_up(void);
+bool folder_watch_catch_up(void); /* false if it stopped short, in a flood */
 bool folder_watch_is_polling(void);

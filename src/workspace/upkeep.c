@@ -17,6 +17,9 @@
  * look at what has happened until then. */
 enum { START_MS = 20, WHOLE_TREE_MS = 2000, REMEMBERED_MAX = 1 << 20, WATCHED_DEPTH = 8 };
 
+/* Beside inotify's bits: the event is the making of this very path. */
+enum { NAMED_NOW = 1 << 20 };
+
 /* The host's own guarded file or folder, which a nested box can remove or move away. */
 typedef struct {
     const Share *share;
@@ -152,6 +155,14 @@ static void restore(Covered *covered, const char *path) {
                             path));
 }
 
+/* A quiet box says who made a name only at the moment of its making. At a later event or look, the
+ * file may be one that the box made earlier. */
+static bool is_the_hosts(const Covered *covered, const char *path, uint32_t event) {
+    return (event & NAMED_NOW && authors_box_is_quiet()) ||
+           authors_box_cannot_have_made(covered->share.fd, path) ||
+           journal_overlooked(&covered->journal, &covered->share, path);
+}
+
 static void keep_guard(Covered *covered, const char *path, uint32_t event) {
     const Share *share = &covered->share;
     const Rules *rules = &upkeep.covers->rules;
@@ -170,7 +181,7 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
             remember_content(share, path);
         return;
     }
-    if (quiet || journal_overlooked(&covered->journal, share, path))
+    if (is_the_hosts(covered, path, event))
         journal_own(&covered->journal, share, path);
     else if (!owned && authors_box_named(path_name(path)))
         return; /* the box's own, which the sweep takes */
@@ -201,8 +212,7 @@ static void keep_git_folder(Covered *covered, const char *git_dir, const char *o
             rules_cover(rules, rules->unguards,
                         (Candidate){share->top, path, S_ISDIR(info.st_mode)}))
             continue;
-        if (authors_box_is_quiet() || journal_owns(&covered->journal, share, path) ||
-            journal_overlooked(&covered->journal, share, path))
+        if (journal_owns(&covered->journal, share, path) || is_the_hosts(covered, path, event))
             keep_guard(covered, path, event);
         else if (upkeep.plan->nested && S_ISREG(info.st_mode) && !info.st_size)
             continue; /* an inner sandbox's mount point; the sweep takes it if it stays */
@@ -253,7 +263,8 @@ static void examine(Covered *covered, const char *path, size_t budget, uint32_t 
     }
     survey_walk(&survey, path);
     EACH (finding, survey.findings)
-        keep_finding(covered, finding, event);
+        keep_finding(covered, finding,
+                     text_is(finding->path, path) ? event : event & ~(uint32_t)NAMED_NOW);
     if (!path[0] && !survey.cut_short && !covered->journal.complete)
         journal_set_complete(&covered->journal);
 }
@@ -295,6 +306,8 @@ static void on_changed(void *tag, const char *path, uint32_t event) {
     keep_shadow(covered, path);
     if (event & (IN_DELETE | IN_MOVED_FROM))
         return;
+    if (event & (IN_CREATE | IN_MOVED_TO))
+        event |= NAMED_NOW;
     if (masks_finding(&covered->share, path, &remembered))
         keep_mask(&covered->share, &remembered, event & IN_CLOSE_WRITE);
     if (!(event & IN_ISDIR) && !rules_know_name(&upkeep.covers->rules, path_name(path)))
@@ -349,8 +362,8 @@ static void on_whole_tree(void *unused) {
 }
 
 /* A write that began before the guard was back has its event in the queue by now. */
-static void catch_up(void) {
-    folder_watch_catch_up();
+static bool catch_up(void) {
+    bool all = folder_watch_catch_up();
     EACH (entry, upkeep.uncovered) {
         const Covered *covered = entry->value;
         if (covered)
@@ -358,6 +371,7 @@ static void catch_up(void) {
     }
     map_free(&upkeep.uncovered);
     save_masks();
+    return all;
 }
 
 static void start_watching(void *unused) {
@@ -427,6 +441,12 @@ static bool move_back(const Original *original, const char *path, int parent, co
            fail_errno("cannot move it back from %s", now);
 }
 
+static bool is_held_as(const Share *share, const char *path, const Buffer *content) {
+    Bytes held;
+    return read_beneath(AT_FDCWD, held_copy_of(share->held, path), REMEMBERED_MAX, &held) &&
+           bytes_equal(held, buffer_bytes(content));
+}
+
 /* Not before the end, since an editor or git on the host removes a file only for a moment. */
 static void put_back(const char *real, const Original *original) {
     const Share *share = original->share;
@@ -438,6 +458,8 @@ static void put_back(const char *real, const Original *original) {
     now = now ? path_below(now, share->top) : NULL;
     AUTO_CLOSE int parent = open_beneath(share->fd, path_parent(path), O_PATH | O_DIRECTORY, 0);
     if (parent < 0 || (now ? text_is(now, path) : !content || stat_beneath(share->fd, path, &info)))
+        return;
+    if (!now && is_held_as(share, path, content)) /* another run has swept its own file away */
         return;
     bool done =
         now ? move_back(original, path, parent, now)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import other_walls
 from world import World, layout
 
 
@@ -33,11 +34,27 @@ def pytest_xdist_setupnodes(specs):
         spec.python = shlex.join(layout.enter_command(layout.PYTHON))
 
 
+def pytest_generate_tests(metafunc):
+    walls = other_walls.of(metafunc.module.__name__, metafunc.function.__name__)
+    if walls and "world" in metafunc.fixturenames:
+        metafunc.parametrize("world", ["native", *walls], indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    """Only the ordinary user is tested behind the stronger walls."""
+    def parameters(item):
+        return item.callspec.params if hasattr(item, "callspec") else {}
+    items[:] = [item for item in items if parameters(item).get("world", "native") == "native"
+                or parameters(item).get("anyone") != "root"]
+
+
 @pytest.fixture
-def world():
-    world = World()
+def world(request):
+    world = World(getattr(request, "param", "native"))
     yield world
+    strays = world.runs_behind_another_wall()
     world.close()
+    assert not strays
     if world.sanitizer_reports:
         pytest.fail("\n".join(world.sanitizer_reports), pytrace=False)
 

@@ -205,10 +205,25 @@ def test_after_a_kill_the_next_start_does_the_sweep(user):
     assert held(user, ".envrc") == held(user, "a.ci") == BOX
 
 
-def test_a_second_run_does_not_adopt_what_the_first_planted(user):
+@pytest.mark.parametrize("path", [".envrc", ".vscode/tasks.json", "n/.git/hooks/pre-commit"])
+@pytest.mark.parametrize("later", ["a late close", "a move by the host", "a look at everything"])
+def test_what_the_box_planted_is_not_adopted_once_it_is_quiet(user, path, later):
+    box = LiveBox(user, prefix=NO_INOTIFY if later == "a look at everything" else ())
+    user.mkdir("a")
+    box.ok(f"cd a && git init -q n && {write_all([path])}")
+    box.run(f"sleep 0.2; python3 -c \"open('a/{path}', 'r+').close()\"")
+    folder = user.path("a").rename(user.path("b")) if "move" in later else user.path("a")
+    box.ok("sleep 0.6")
+    box.end()
+    assert not (folder / path).exists()
+    assert held(user, f"{folder.name}/{path}") == BOX
+
+
+@pytest.mark.parametrize("flags", [[], ["--nested"]])
+def test_a_second_run_does_not_adopt_what_the_first_planted(user, flags):
     first = LiveBox(user)
     first.ok(write_all([".envrc", ".vscode/tasks.json"]))
-    second = LiveBox(user)
+    second = LiveBox(user, *flags)
     first.end()
     second.end()
     assert contents(user, [".envrc", ".vscode/tasks.json"]) == {}

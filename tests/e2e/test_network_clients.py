@@ -35,7 +35,8 @@ def test_the_jvm(world, user):
 
 def test_a_static_binary(world, user):
     world.server("example.com", 7000, lambda peer: peer.sendall(b"greeting"))
-    user.write("get.c", """#include <netdb.h>
+    user.write("get.c", """#include <errno.h>
+        #include <netdb.h>
         #include <unistd.h>
         int main(void) {
             struct addrinfo *to, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_ADDRCONFIG};
@@ -43,7 +44,8 @@ def test_a_static_binary(world, user):
             if (getaddrinfo("example.com", "7000", &hints, &to)) return 1;
             int fd = socket(to->ai_family, SOCK_STREAM, 0);
             if (connect(fd, to->ai_addr, to->ai_addrlen)) return 2;
-            return write(1, text, read(fd, text, sizeof text)) < 0;
+            ssize_t size = read(fd, text, sizeof text);
+            return size < 0 ? 100 + errno : write(1, text, size) < 0;
         }""")
     user.sh("gcc -static -o get get.c").ok()
     assert user.hako("--allow", "example.com:7000", "./get").ok() == "greeting"

@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 from .state import wait_for
@@ -40,7 +41,9 @@ class LiveBox:
 
     def wait_for_cover(self, path):
         """Looks at the mounts, so as not to touch the file before it is covered."""
-        self.wait_until(f"grep -qF \" $PWD/{path} \" /proc/self/mountinfo")
+        place = f" {self.ok('pwd -P').rstrip()}/{path} "
+        init = int(subprocess.check_output(["pgrep", "-xP", str(self.process.pid), "hako-init"]))
+        wait_for(lambda: place in Path(f"/proc/{init}/mountinfo").read_text())
 
     @contextlib.contextmanager
     def unwatched(self):

@@ -44,9 +44,10 @@ def _remove(path):
 
 
 class World:
-    def __init__(self):
+    def __init__(self, wall="native"):
         assert layout.is_inside(), "a World exists only inside world/enter.py"
         self.has_root = os.geteuid() == 0
+        self.wall = wall
         self.dns, self.ca = _lasting_services()
         self.processes = []
         self.sanitizer_reports = []
@@ -56,7 +57,18 @@ class World:
 
     @functools.cached_property
     def user(self):
-        return Account(self, layout.USER_NAME, layout.USER_ID, "/users/user").furnish()
+        user = Account(self, layout.USER_NAME, layout.USER_ID, "/users/user").furnish()
+        if self.wall != "native":
+            user.write("~/.config/hako/policy.toml",
+                       f'box.wall = "{self.wall}"\nvm = {{ cpus = 1, emulate = true }}\n')
+        return user
+
+    def runs_behind_another_wall(self):
+        """The records that show that a test lost the wall which it was given."""
+        records = Path("/users").glob("*/.local/state/hako/runs/*.jsonl")
+        return [record for record in records if self.wall != "native"
+                and '"event":"policy"' in (text := record.read_text())
+                and f'"{self.wall}"' not in text]
 
     @functools.cached_property
     def root(self):

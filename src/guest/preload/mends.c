@@ -1,0 +1,32 @@
+/* Preloaded under the gVisor of Debian 12, for two faults of that version. It refuses
+ * AT_NO_AUTOMOUNT, which breaks ls -l; and read and write do not wait on a blocking socket. */
+#undef _FORTIFY_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+int statx(int dirfd, const char *restrict path, int flags, unsigned mask,
+          struct statx *restrict buf) {
+    return (int)syscall(SYS_statx, dirfd, path, flags & ~AT_NO_AUTOMOUNT, mask, buf);
+}
+
+static bool should_have_waited(int fd, ssize_t result) {
+    struct stat info;
+    return result < 0 && errno == EAGAIN && !(fcntl(fd, F_GETFL) & O_NONBLOCK) &&
+           fstat(fd, &info) == 0 && S_ISSOCK(info.st_mode);
+}
+
+ssize_t read(int fd, void *buf, size_t nbytes) {
+    ssize_t result = readv(fd, &(struct iovec){buf, nbytes}, 1);
+    return should_have_waited(fd, result) ? recv(fd, buf, nbytes, 0) : result;
+}
+
+ssize_t write(int fd, const void *buf, size_t n) {
+    ssize_t result = writev(fd, &(struct iovec){(void *)buf, n}, 1);
+    return should_have_waited(fd, result) ? send(fd, buf, n, 0) : result;
+}
