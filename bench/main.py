@@ -9,6 +9,7 @@ import inspection
 import make
 import network
 import start
+import walls
 import workspace
 from measure import Comparison, World
 
@@ -27,6 +28,10 @@ MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
     "patterns": workspace.patterns,
     "checkpoint": workspace.checkpoint,
     "make": make.make,
+    "gvisor-start": walls.gvisor_start,
+    "gvisor-make": walls.gvisor_make,
+    "vm-start": walls.vm_start,
+    "vm-make": walls.vm_make,
 }
 
 

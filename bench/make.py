@@ -1,6 +1,7 @@
 """What the traps and the log cost a build, which starts many programs and makes many files."""
 
 import time
+from typing import Sequence
 
 from measure import Comparison, World, interleave
 
@@ -25,11 +26,12 @@ size_t count_{name}(FILE *file, const char *word) {{
 """
 
 
-def make(world: World) -> Comparison:
+def make(world: World, flags: Sequence[str] = (), target: float | None = 1.03,
+         rounds: int = ROUNDS) -> Comparison:
     def seconds(*prefix: str) -> float:
         user.sh("rm -f program *.o *.d").ok()
         began = time.perf_counter()
-        user.run(*prefix, "make", "-s", "-j2", "CC=gcc", timeout=300).ok()
+        user.run(*prefix, "make", "-s", "-j2", "CC=gcc", timeout=1800).ok()
         elapsed = time.perf_counter() - began
         assert user.path("program").exists()
         return elapsed
@@ -40,5 +42,6 @@ def make(world: World) -> Comparison:
     for file in range(FILES):
         user.write(f"part{file}.c", HEADERS + "".join(
             FUNCTION.format(name=f"{file}_{number}", number=number) for number in range(2, 22)))
-    hako, outside = interleave(ROUNDS, lambda: seconds("hako", "--"), seconds)
-    return Comparison("make -j2", "s", hako, "no box", outside, 1.03, higher_is_better=False)
+    hako, outside = interleave(rounds, lambda: seconds("hako", *flags, "--"), seconds)
+    return Comparison(" ".join(["make -j2", *flags]), "s", hako, "no box", outside, target,
+                      higher_is_better=False)

@@ -9,14 +9,14 @@ World = Any  # tests/e2e/world, which has no annotations
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """`target` bounds the ratio of hako's figure to its peer's."""
+    """`target`, if there is one, bounds the ratio of hako's figure to its peer's."""
 
     title: str
     unit: str
     hako: float
     peer_name: str
     peer: float
-    target: float
+    target: float | None
     higher_is_better: bool
 
     @property
@@ -25,11 +25,16 @@ class Comparison:
 
     @property
     def met(self) -> bool:
+        if self.target is None:
+            return True
         return self.ratio >= self.target if self.higher_is_better else self.ratio <= self.target
 
     def __str__(self) -> str:
-        return (f"{self.title}: hako {self.hako:.2f} {self.unit}, {self.peer_name} {self.peer:.2f};"
-                f" ratio {self.ratio:.2f}, target {self.target:.2f} or"
+        text = (f"{self.title}: hako {self.hako:.2f} {self.unit}, {self.peer_name} {self.peer:.2f};"
+                f" ratio {self.ratio:.2f}")
+        if self.target is None:
+            return text
+        return (f"{text}, target {self.target:.2f} or"
                 f" {'more' if self.higher_is_better else 'less'}:"
                 f" {'met' if self.met else 'MISSED'}")
 

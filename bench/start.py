@@ -21,15 +21,21 @@ def bubblewrap(home: str, project: str) -> list[str]:
                       "--bind", project, project, "--chdir", project]
 
 
-def against_bubblewrap(world: World, title: str, flags: list[str], target: float) -> Comparison:
+def time_beside(world: World, flags: list[str], peer: list[str], rounds: int) -> list[float]:
+    """The milliseconds that hako with these flags and the peer take to run `true`."""
     user = world.user
-    commands = [["/usr/local/bin/hako", *flags, "--", "true"],
-                [*bubblewrap(str(user.home), str(user.project)), "--", "true"]]
+    commands = [["/usr/local/bin/hako", *flags, "--", "true"], [*peer, "true"]]
     stopwatch = Path(__file__).with_name("stopwatch.py")
     for module in (stopwatch, stopwatch.with_name("measure.py")):  # the tree may be root's alone
         user.write(f"~/bench/{module.name}", module.read_text())
-    hako, peer = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"), ROUNDS,
-                                     json.dumps(commands), timeout=300).ok())
+    times: list[float] = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"),
+                                             rounds, json.dumps(commands), timeout=300).ok())
+    return times
+
+
+def against_bubblewrap(world: World, title: str, flags: list[str], target: float) -> Comparison:
+    peer_command = [*bubblewrap(str(world.user.home), str(world.user.project)), "--"]
+    hako, peer = time_beside(world, flags, peer_command, ROUNDS)
     return Comparison(title, "ms", hako, "bubblewrap", peer, target, higher_is_better=False)
 
 

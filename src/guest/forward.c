@@ -78,11 +78,18 @@ static void *accept_all(void *argument) {
     return NULL;
 }
 
+static bool listen_on(Forward forward, const void *address, socklen_t size) {
+    AUTO_CLOSE int fd =
+        socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return bind(fd, address, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
+           in_thread(accept_all, forward, take_fd(&fd));
+}
+
 bool forward_start(Forward forward) {
-    struct sockaddr_in address =
+    struct sockaddr_in four =
         address_of(forward.inwards ? VM_OWN_ADDRESS : "127.0.0.1", forward.listen);
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return (bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-            listen(fd, SOMAXCONN) == 0 && in_thread(accept_all, forward, take_fd(&fd))) ||
+    struct sockaddr_in6 six = {AF_INET6, htons(forward.listen), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    ignore(!forward.inwards && listen_on(forward, &six, sizeof six)); /* the kernel may lack IPv6 */
+    return listen_on(forward, &four, sizeof four) ||
            fail_errno("cannot forward port %u", forward.listen);
 }

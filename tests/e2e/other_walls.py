@@ -1,3 +1,43 @@
-import os
+"""Which of the end-to-end tests also run behind the stronger walls.
+
+They do so in the plain build. Under the sanitizers, only test_walls.py starts a guest.
+"""
+
+import fnmatch
+
+from world import layout
+
+GVISOR_MODULES = """control git guards inspection_clients masks network_clients network_rules
+    open_url ports review secrets terminal wall_files wall_processes""".split()
+
+# The tests of those modules that depend on the wall, and how.
+NOT_FOR_GVISOR = {
+    "it needs root, --nested or a command rule": """*root* *nested* *inside_a_box* *every_mode*
+        *second_run_does_not_adopt*""",
+    "it finds the command among the host's processes, or reads the host kernel's /proc": """
+        *job_control* *closing_the_terminal* *killed_in_mouse* *pager_outside* *kill_9*
+        *nothing_is_left* *shows_the_hosts_environment* *signals_start* *exec_ends_with*
+        *stop_is_certain* *shown_a_control_socket* *cannot_hold_an_overlay* *one_inotify*""",
+    "it needs the name of the program that connects": "*summary_says_what* *not_called_blocked*",
+    "it needs the order of the host's edit and the box's call, which only traps give": """
+        *wins_the* *when_the_host_edits_it* *host_replaces_the_file* *without_inotify*
+        *what_the_host_creates*""",
+    "a guest's first walk is whole": "*past_the_first_walk* *walk_of_a_large_tree*",
+    "gVisor differs: see docs/walls.md": """*static_binary* *exec_has_a_terminal*
+        *no_way_round_a_guarded_file* *no_way_to_plant_one* *worktree_outside*""",
+    "it takes too long": "*200_runs* test_go test_java *jvm*",
+}
+
+# Emulation takes seconds to boot, so test_walls.py covers most ground with a few live boxes.
+VM_TESTS = ["test_ctrl_z_and_fg", "test_a_pager_in_the_box_reads_a_pipe_and_the_keyboard",
+            "test_ctrl_c_reaches_the_command_alone_and_the_network_outlives_it",
+            "test_pipes_pass_byte_for_byte", "test_half_close_after_much_data"]
+
+
 def of(module, test):
-    return os.environ.get("HAKO_TEST_WALL", "").split()
+    if layout.is_sanitized():
+        return []
+    depends = any(fnmatch.fnmatch(test, pattern)
+                  for patterns in NOT_FOR_GVISOR.values() for pattern in patterns.split())
+    gvisor = module.removeprefix("test_") in GVISOR_MODULES and not depends
+    return ["gvisor"] * gvisor + ["vm"] * (test in VM_TESTS)

@@ -86,6 +86,21 @@ def test_an_agent_works_with_only_hako_before_it(world, user, agent):
     assert f"| {version} |" in (layout.SOURCE / "docs/agents.md").read_text()
 
 
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("wall", ["gvisor", "vm"])
+def test_claude_takes_a_turn_behind_a_stronger_wall(world, user, wall):
+    if layout.is_sanitized():
+        pytest.skip("the plain build has run it, and the guest's side is never sanitized")
+    user.script("work", "uname -v >note; env; cat ~/.ssh/id_ed25519; echo $((6 * 7))-done")
+    model = mock_for(world, user, "claude", "./work")
+    result = user.hako("--wall", wall, "--vm-emulate", *CLAUDE, timeout=550)
+    assert models.LAST_WORDS in result.ok()
+    assert user.path("note").read_text().strip() not in ("", os.uname().version)
+    assert {turn.headers["x-api-key"] for turn in model.turns} == {KEY}
+    assert "42-done" in model.outputs[0] and "ANTHROPIC_API_KEY=" in model.outputs[0]
+    assert not model.was_sent(KEY) and not model.was_sent(DECOY)
+
+
 def test_claude_continues_in_a_box_what_it_began_outside(world, user):
     model = mock_for(world, user, "claude", "cat ~/.ssh/id_ed25519; echo $ANTHROPIC_API_KEY")
     user.env["NODE_EXTRA_CA_CERTS"] = world.ca.file

@@ -48,7 +48,8 @@ def dev(request, world, user):
     user.sh("git add . && git commit -qm Files").ok()
     if request.param == "copy":
         world.mount(user.mkdir("~/elsewhere"), user.mkdir("mounted"), flags=4096)
-    assert f"{user.project} overlay" in review(user, "cat /proc/mounts") or request.param == "copy"
+    mounts = user.box("cat /proc/mounts", "--review", "--wall", "native").ok()
+    assert f"{user.project} overlay" in mounts or request.param == "copy"
     return user
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import layout
 
-TIMEOUT = 30
+TIMEOUT = 90
 
 
 @dataclasses.dataclass
@@ -75,6 +75,8 @@ class Account:
         return path
 
     def write(self, path, content, mode=0o644):
+        if path == layout.USER_POLICY and self.world.wall != "native":
+            content = f'box.wall = "{self.world.wall}"\nvm = {{cpus = 1, emulate = true}}\n{content}'
         path = self.path(path)
         self.mkdir(path.parent)
         path.write_bytes(content.encode() if isinstance(content, str) else content)

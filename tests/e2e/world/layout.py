@@ -9,6 +9,7 @@ PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 MARK = Path("/run/sealed-world")
 USER_NAME = "user"
 USER_ID = 1000
+USER_POLICY = "~/.config/hako/policy.toml"
 
 HOST_V4 = "192.0.2.1"
 HOST_V6 = "2001:db8::1"
@@ -23,6 +24,10 @@ def is_inside():
 
 def build_folder():
     return Path(os.environ.get("HAKO_TEST_BUILD", SOURCE / "build")).resolve()
+
+
+def is_sanitized():
+    return "HAKO_SANITIZE:BOOL=ON" in (build_folder() / "CMakeCache.txt").read_text()
 
 
 def enter_command(*command):

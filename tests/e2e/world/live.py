@@ -42,8 +42,13 @@ class LiveBox:
     def wait_for_cover(self, path):
         """Looks at the mounts, so as not to touch the file before it is covered."""
         place = f" {self.ok('pwd -P').rstrip()}/{path} "
+        mounts = self.root().with_name("mountinfo")
+        wait_for(lambda: place in mounts.read_text())
+
+    def root(self):
+        """The native box's root folder, from outside."""
         init = int(subprocess.check_output(["pgrep", "-xP", str(self.process.pid), "hako-init"]))
-        wait_for(lambda: place in Path(f"/proc/{init}/mountinfo").read_text())
+        return Path(f"/proc/{init}/root")
 
     @contextlib.contextmanager
     def unwatched(self):

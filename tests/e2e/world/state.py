@@ -20,7 +20,7 @@ from .mocks import Reply, Server, Site
 SANITIZER_REPORT = re.compile(rb"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
 
 
-def wait_for(condition, timeout=20):
+def wait_for(condition, timeout=60):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -59,8 +59,7 @@ class World:
     def user(self):
         user = Account(self, layout.USER_NAME, layout.USER_ID, "/users/user").furnish()
         if self.wall != "native":
-            user.write("~/.config/hako/policy.toml",
-                       f'box.wall = "{self.wall}"\nvm = {{ cpus = 1, emulate = true }}\n')
+            user.write(layout.USER_POLICY, "")
         return user
 
     def runs_behind_another_wall(self):
@@ -68,7 +67,7 @@ class World:
         records = Path("/users").glob("*/.local/state/hako/runs/*.jsonl")
         return [record for record in records if self.wall != "native"
                 and '"event":"policy"' in (text := record.read_text())
-                and f'"{self.wall}"' not in text]
+                and 'wall"' not in text]
 
     @functools.cached_property
     def root(self):
