@@ -5,13 +5,17 @@
 #include <net/if.h>
 #include <net/route.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/reboot.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <time.h>
 
 #include "base/path.h"
+#include "base/process.h"
 #include "box/wall_protocol.h"
 
 #define OVER_VIRTIO "trans=virtio,version=9p2000.L,msize=512000"
@@ -125,9 +129,26 @@ static bool open_link(int *link) {
     return fail("the machine has no virtio port");
 }
 
+/* Linux does not stop a process group whose only parent is the machine's own pid 1, so the work
+ * goes on in a pid namespace. When that ends, so does the machine. */
+static bool enter_own_pids(void) {
+    pid_t child = unshare(CLONE_NEWPID) == 0 ? fork() : -1;
+    if (child <= 0)
+        return child == 0 || fail_errno("cannot make a pid namespace");
+    process_wait(child);
+    boot_shut_down();
+}
+
+void boot_shut_down(void) {
+    tcdrain(2);
+    reboot(RB_AUTOBOOT);
+    _exit(125);
+}
+
 bool boot_machine(GuestSettings *settings, int *link) {
     *link = -1;
-    TRY(load_modules() && enter_files() && mount_kernel_files() && settings_read(settings));
+    TRY(load_modules() && enter_files() && enter_own_pids() && mount_kernel_files() &&
+        settings_read(settings));
     set_clock();
     return make_temporary("/tmp") && make_temporary("/var/tmp") && start_network(settings->host) &&
            open_link(link);

@@ -7,9 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/reboot.h>
 #include <sys/resource.h>
-#include <termios.h>
 
 #include "base/message.h"
 #include "base/unix_socket.h"
@@ -75,9 +73,7 @@ int main(int count, char **words) {
     if (start((Relay){.is_gvisor = is_gvisor}))
         serve_commands(true);
     error_print();
-    if (!is_gvisor) { /* a panic would push the message out of what hako-wall quotes */
-        tcdrain(2);
-        reboot(RB_AUTOBOOT);
-    }
+    if (!is_gvisor)
+        boot_shut_down();
     return 125;
 }

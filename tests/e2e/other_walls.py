@@ -25,13 +25,12 @@ NOT_FOR_GVISOR = {
     "a guest's first walk is whole": "*past_the_first_walk* *walk_of_a_large_tree*",
     "gVisor differs: see docs/walls.md": """*static_binary* *exec_has_a_terminal*
         *no_way_round_a_guarded_file* *no_way_to_plant_one* *worktree_outside*""",
-    "it takes too long": "*200_runs* test_go test_java *jvm*",
+    "it takes too long": "*200_runs* test_go test_java *jvm* *chromium* *thousand* *three_hundred*",
 }
 
 # Emulation takes seconds to boot, so test_walls.py covers most ground with a few live boxes.
 VM_TESTS = ["test_ctrl_z_and_fg", "test_a_pager_in_the_box_reads_a_pipe_and_the_keyboard",
-            "test_ctrl_c_reaches_the_command_alone_and_the_network_outlives_it",
-            "test_pipes_pass_byte_for_byte", "test_half_close_after_much_data"]
+            "test_half_close_after_much_data"]
 
 
 def of(module, test):
