@@ -154,6 +154,7 @@ bool plan_begin(const Request *request, Plan *plan) {
                .has_guest = wall->has_guest,
                .own_network = !policy_is(policy, NETWORK_MODE, "host"),
                .nested = wall->has_guest ? wall->needs_nesting : policy_number(policy, BOX_NESTED),
+               .restores = !wall->has_guest && policy_number(policy, BOX_NESTED),
                .landlock_abi = landlock_abi()};
     TRY(network_check(policy) && wall_check(plan) && plan_system(plan));
     plan_for_root(plan);

@@ -49,7 +49,8 @@ typedef struct {
     Texts machine; /* the program that holds a stronger wall's guest, and its arguments */
     bool has_guest;
     bool own_network;
-    bool nested;
+    bool nested;         /* namespaces and mounts can be made inside */
+    bool restores;       /* by the command, so a guard may be got round, and is then put back */
     bool traps_writing;  /* and of each that changes one by its path, while guards are still missing
                           */
     bool traps_creating; /* the supervisor hears of each call that can create a file */

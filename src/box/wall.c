@@ -25,7 +25,7 @@ const Wall *wall_of(const Policy *policy) {
 }
 
 static bool refuse(const Plan *plan, const char *origin, const char *what) {
-    error_set("%s: the %s wall cannot enforce %s", origin, plan->wall->name, what);
+    error_set("%s: the %s wall does not support %s", origin, plan->wall->name, what);
     return fail_mend("leave that out, or use --wall native");
 }
 
@@ -40,6 +40,10 @@ static bool check_unset(const Plan *plan, const SettingId *ids) {
 
 bool wall_check(const Plan *plan) {
     const Policy *policy = &plan->request->policy;
+    for (SettingId id = VM_KERNEL; id <= VM_EMULATE && !plan->wall->is_machine; id++)
+        if (text_after(policy_origin(policy, id), "--"))
+            return fail("%s is for the virtual machine, and this run has none: add --wall vm",
+                        policy_origin(policy, id));
     if (!plan->wall->has_guest)
         return true;
     TRY(check_unset(plan, refused_by_guests) && check_unset(plan, plan->wall->refused));

@@ -247,8 +247,7 @@ Warnings warnings_find(const Plan *plan) {
     const Policy *policy = &plan->request->policy;
     Warnings found = {0};
     warn_of_writable(plan, &found);
-    if (plan->nested && !plan->has_guest && policy_is(policy, FILES_MODE, "direct") &&
-        plan->request->place.workspace)
+    if (plan->restores && policy_is(policy, FILES_MODE, "direct") && plan->request->place.workspace)
         PUSH(&found, (Warning){HOLE_FOLDERS, "nested-direct",
                                "with --nested in direct mode, guards can only detect and restore",
                                "add --review, or leave out --nested"});

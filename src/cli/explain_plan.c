@@ -125,7 +125,8 @@ static void print_wall(const Plan *plan) {
               policy_origin(policy, BOX_WALL));
     if (plan->has_guest) {
         cli_print("  log        " GUEST_UNSEEN);
-        cli_print("  program    %s", text_shell_words(plan->machine));
+        cli_print("  program    %s",
+                  text_shell_words(texts_of(plan->machine.at + (plan->machine.at[0][0] == '-'))));
         cli_print("  around that program:");
     }
     cli_print(
@@ -135,10 +136,12 @@ static void print_wall(const Plan *plan) {
               plan->nested ? "allowed, which exposes more of the kernel" : "refused");
     cli_print("  Landlock   %s", landlock_describe(plan->landlock_abi, plan->nested));
     if (plan->nested)
-        cli_print("  nesting    its price: no Landlock file rules, and more of the kernel; %s",
-                  policy_is(policy, FILES_MODE, "direct")
-                      ? "guards can only detect and restore (under --review they hold)"
-                      : "the workspace's guards still hold");
+        cli_print(
+            "  nesting    its price: no Landlock file rules, and more of the kernel; %s",
+            !policy_is(policy, FILES_MODE, "direct") ? "the workspace's guards still hold"
+            : plan->restores
+                ? "guards can only detect and restore (under --review they hold)"
+                : "guards hold against the guest, but against a break-out only under --review");
     for (size_t i = 0; i < COUNT(limit_ids); i++) {
         const Item *item = policy_item(policy, limit_ids[i]);
         if (item)

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "base/map.h"
+#include "base/message.h"
 #include "base/path.h"
 
 static uint64_t field(const char *content, const char *name) {
@@ -29,6 +31,33 @@ static uint64_t total(int root, const char *file, Texts names) {
     return sum;
 }
 
+/* A file in memory need not be mapped, and gVisor keeps all of its guest's memory in one. */
+static uint64_t memory_files(int root) {
+    AUTO_CLOSE int proc = open_beneath(root, "proc", O_PATH | O_DIRECTORY, 0);
+    AUTO_MAP Map counted = {0};
+    Texts entries = {0};
+    uint64_t sum = 0;
+    ignore(folder_list(proc, &entries));
+    EACH (entry, entries) {
+        POOL_SCOPE;
+        AUTO_CLOSE int fds = isdigit((unsigned char)**entry)
+                                 ? openat(proc, path_join(*entry, "fd"), O_PATH | O_CLOEXEC)
+                                 : -1;
+        Texts numbers = {0};
+        ignore(fds >= 0 && folder_list(fds, &numbers));
+        EACH (number, numbers) {
+            const char *target = link_target(fds, *number);
+            struct stat info;
+            if (!target || !text_after(target, "/memfd:") || fstatat(fds, *number, &info, 0) < 0 ||
+                map_has(&counted, number_field(info.st_ino)))
+                continue;
+            map_put(&counted, number_field(info.st_ino), NULL);
+            sum += (uint64_t)info.st_blocks * 512;
+        }
+    }
+    return sum;
+}
+
 uint64_t usage_tasks(int root) {
     return total(root, "status", TEXTS("Threads"));
 }
@@ -36,7 +65,8 @@ uint64_t usage_tasks(int root) {
 uint64_t usage_memory(int root, uint64_t enough) {
     struct statfs temporary = {0}; /* every temporary folder is part of the root's file system */
     fstatfs(root, &temporary);
-    uint64_t files = (temporary.f_blocks - temporary.f_bfree) * (uint64_t)temporary.f_bsize;
+    uint64_t files =
+        (temporary.f_blocks - temporary.f_bfree) * (uint64_t)temporary.f_bsize + memory_files(root);
     uint64_t rough = files + 1024 * total(root, "status", TEXTS("RssAnon", "RssShmem", "VmSwap"));
     if (rough <= enough)
         return rough;

@@ -244,7 +244,7 @@ static bool plan_share(Plan *plan, Covers *covers, Covered *covered) {
     Share *share = &covered->share;
     Planner planner = {plan, covers, covered};
     TRY((share->fd = open_beneath(AT_FDCWD, share->top, O_PATH | O_DIRECTORY, 0)) >= 0);
-    journal_begin(&covered->journal, plan->nested);
+    journal_begin(&covered->journal, plan->restores);
     Rules rules = covers->rules; /* the findings point into its lists, which must not move */
     rules.guards = (RuleList){0};
     EACH (rule, covers->rules.guards)

@@ -180,10 +180,15 @@ bool journal_adopt(const Place *place, const char *file, Journal *journal, Share
     return true;
 }
 
-bool journal_has_company(const Journal *journal, const Place *place, const Share *share) {
+int64_t journal_company_since(const Journal *journal, const Place *place, const Share *share) {
     Texts files = journal_files(place);
-    EACH (file, files)
-        if (!text_is(*file, journal->file) && text_after(path_name(*file), place_key(share->top)))
-            return true;
-    return false;
+    int64_t first = INT64_MAX;
+    EACH (file, files) {
+        if (text_is(*file, journal->file) ||
+            !text_after(path_name(*file), text_format("%s.", place_key(share->top))))
+            continue;
+        int64_t started = strtoll(strrchr(*file, '.') + 1, NULL, 10);
+        first = started < first ? started : first;
+    }
+    return first;
 }

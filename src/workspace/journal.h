@@ -34,5 +34,5 @@ Texts journal_files(const Place *place);
 /* Takes over the journal of a killed run, with the share and the guards that it had. */
 MUST_USE bool journal_adopt(const Place *place, const char *file, Journal *journal, Share *share,
                             Rules *rules);
-/* Whether another run guards the same folder. */
-bool journal_has_company(const Journal *journal, const Place *place, const Share *share);
+/* When the first of the other runs on this share began; INT64_MAX if there is none. */
+int64_t journal_company_since(const Journal *journal, const Place *place, const Share *share);

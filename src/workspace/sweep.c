@@ -228,7 +228,7 @@ void sweep_share(const Place *place, const Rules *rules, const Share *share, Jou
         if (walk)
             sweep_tree(&sweep);
         EACH (path, journal->made)
-            if (!journal_has_company(journal, place, share))
+            if (journal_company_since(journal, place, share) == INT64_MAX)
                 remove_empty_folders(share, *path);
         announce(&sweep);
     }

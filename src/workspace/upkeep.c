@@ -90,11 +90,16 @@ static void keep_mask(Share *share, const Finding *finding, bool rewritten) {
             box_holds_open(upkeep.box, &info) ? "opened it" : "could have read it in the moment"));
 }
 
-static void remember_original(const Share *share, const char *path) {
+static void remember_original(const Covered *covered, const char *path) {
+    const Share *share = &covered->share;
     const char *real = path_join(share->top, path);
     struct stat info;
-    if (!upkeep.plan->nested || map_has(&upkeep.originals, real) ||
+    if (!upkeep.plan->restores || map_has(&upkeep.originals, real) ||
         !stat_beneath(share->fd, path, &info))
+        return;
+    /* Another run's box may have made it, and then it must not come back. */
+    if (nanoseconds(info.st_ctim) >=
+        journal_company_since(&covered->journal, upkeep.covers->place, share))
         return;
     Original *original = allocate(sizeof *original);
     *original = (Original){share, info.st_mode,
@@ -102,11 +107,12 @@ static void remember_original(const Share *share, const char *path) {
     map_put(&upkeep.originals, real, original);
 }
 
-static void remember_content(const Share *share, const char *path) {
+static void remember_content(const Covered *covered, const char *path) {
+    const Share *share = &covered->share;
     const char *real = path_join(share->top, path);
     Buffer *buffer = map_get(&upkeep.contents, real);
     Bytes content;
-    remember_original(share, path);
+    remember_original(covered, path);
     if (!read_beneath(share->fd, path, REMEMBERED_MAX, &content))
         return;
     if (!buffer)
@@ -178,7 +184,7 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
     }
     if (is_covered(share, path) && !upkeep.ended) {
         if (!map_get(&upkeep.uncovered, real) && (event || !map_has(&upkeep.contents, real)))
-            remember_content(share, path);
+            remember_content(covered, path);
         return;
     }
     if (is_the_hosts(covered, path, event))
@@ -189,12 +195,12 @@ static void keep_guard(Covered *covered, const char *path, uint32_t event) {
     /* From a mount namespace of its own, a box can replace a guarded file itself. */
     if (owned && !S_ISDIR(info.st_mode) &&
         (box_holds_open(upkeep.box, &info) ||
-         (upkeep.plan->nested && !quiet && (event || !upkeep.ended))))
+         (upkeep.plan->restores && !quiet && (event || !upkeep.ended))))
         restore(covered, path);
     else if (owned && event & IN_MOVED_TO)
         map_put(&upkeep.uncovered, real, covered);
     else
-        remember_content(share, path);
+        remember_content(covered, path);
 }
 
 static void keep_git_folder(Covered *covered, const char *git_dir, const char *only,
@@ -214,7 +220,7 @@ static void keep_git_folder(Covered *covered, const char *git_dir, const char *o
             continue;
         if (journal_owns(&covered->journal, share, path) || is_the_hosts(covered, path, event))
             keep_guard(covered, path, event);
-        else if (upkeep.plan->nested && S_ISREG(info.st_mode) && !info.st_size)
+        else if (upkeep.plan->restores && S_ISREG(info.st_mode) && !info.st_size)
             continue; /* an inner sandbox's mount point; the sweep takes it if it stays */
         else if (existed && !S_ISDIR(info.st_mode))
             ignore(held_take(share->held, path)); /* else the sweep says why not */
@@ -367,7 +373,7 @@ static bool catch_up(void) {
     EACH (entry, upkeep.uncovered) {
         const Covered *covered = entry->value;
         if (covered)
-            remember_content(&covered->share, path_below(entry->key, covered->share.top));
+            remember_content(covered, path_below(entry->key, covered->share.top));
     }
     map_free(&upkeep.uncovered);
     save_masks();
@@ -395,7 +401,7 @@ void upkeep_start(Covers *covers, const Plan *plan, const Box *box,
     upkeep.box = box;
     upkeep.tell = tell;
     authors_start(box->listener >= 0 && plan->traps_creating, catch_up);
-    if (plan->nested) /* what is to be put back must be known before the command starts */
+    if (plan->restores) /* what is to be put back must be known before the command starts */
         start_watching(NULL);
     else
         timer_start(&upkeep.timer, START_MS, start_watching, NULL);
@@ -441,12 +447,6 @@ static bool move_back(const Original *original, const char *path, int parent, co
            fail_errno("cannot move it back from %s", now);
 }
 
-static bool is_held_as(const Share *share, const char *path, const Buffer *content) {
-    Bytes held;
-    return read_beneath(AT_FDCWD, held_copy_of(share->held, path), REMEMBERED_MAX, &held) &&
-           bytes_equal(held, buffer_bytes(content));
-}
-
 /* Not before the end, since an editor or git on the host removes a file only for a moment. */
 static void put_back(const char *real, const Original *original) {
     const Share *share = original->share;
@@ -458,8 +458,6 @@ static void put_back(const char *real, const Original *original) {
     now = now ? path_below(now, share->top) : NULL;
     AUTO_CLOSE int parent = open_beneath(share->fd, path_parent(path), O_PATH | O_DIRECTORY, 0);
     if (parent < 0 || (now ? text_is(now, path) : !content || stat_beneath(share->fd, path, &info)))
-        return;
-    if (!now && is_held_as(share, path, content)) /* another run has swept its own file away */
         return;
     bool done =
         now ? move_back(original, path, parent, now)

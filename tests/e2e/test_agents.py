@@ -93,7 +93,7 @@ def test_claude_takes_a_turn_behind_a_stronger_wall(world, user, wall):
         pytest.skip("the plain build has run it, and the guest's side is never sanitized")
     user.script("work", "uname -v >note; env; cat ~/.ssh/id_ed25519; echo $((6 * 7))-done")
     model = mock_for(world, user, "claude", "./work")
-    result = user.hako("--wall", wall, "--vm-emulate", *CLAUDE, timeout=550)
+    result = user.hako("--wall", wall, *["--vm-emulate"] * (wall == "vm"), *CLAUDE, timeout=550)
     assert models.LAST_WORDS in result.ok()
     assert user.path("note").read_text().strip() not in ("", os.uname().version)
     assert {turn.headers["x-api-key"] for turn in model.turns} == {KEY}

@@ -219,6 +219,16 @@ def test_what_the_box_planted_is_not_adopted_once_it_is_quiet(user, path, later)
     assert held(user, f"{folder.name}/{path}") == BOX
 
 
+def test_a_nested_run_does_not_put_back_what_another_box_made_and_removed(user):
+    nested, other = LiveBox(user, "--nested"), LiveBox(user)
+    other.ok(write_all([".envrc"]))
+    nested.wait_for_cover(".envrc")
+    other.ok("rm .envrc")
+    other.end()
+    nested.end()
+    assert not user.path(".envrc").exists()
+
+
 @pytest.mark.parametrize("flags", [[], ["--nested"]])
 def test_a_second_run_does_not_adopt_what_the_first_planted(user, flags):
     first = LiveBox(user)

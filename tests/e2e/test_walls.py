@@ -167,7 +167,7 @@ def test_old_gvisors_faults_are_mended(world, user):
 def test_what_a_wall_cannot_enforce_is_refused_by_name(user, names, flags, setting):
     for name in ["native", *FLAGS]:
         result = user.hako("explain", "--wall", name, *flags)
-        assert ("cannot enforce" in result.err) == (name in names.split())
+        assert ("does not support" in result.err) == (name in names.split())
     for name in names.split():
         result = user.hako("--wall", name, *flags, "touch", "ran")
         assert result.status == 125 and setting in result.err and flags[0] in result.err
@@ -213,6 +213,28 @@ def test_the_machines_size_is_a_setting_and_emulation_is_named(user):
     for flags in ["--vm-memory", "1M"], ["--vm-cpus", "999"]:
         result = user.hako("--wall", "vm", *flags, "true")
         assert result.status == 125 and flags[0] in result.err
+
+
+def test_a_machines_flag_without_its_wall_is_refused(user):
+    result = user.hako("--vm-memory", "1G", "true")
+    assert result.status == 125 and "--wall vm" in result.err
+
+
+@pytest.mark.parametrize("name", ["native", "gvisor"])
+def test_memory_that_is_not_mapped_counts(user, name):
+    script = ("import os, sys, time; file = os.memfd_create('m')\n"
+              "for _ in range(int(sys.argv[1])): os.write(file, bytes(1 << 20))\n"
+              "time.sleep(int(sys.argv[2]))")
+    command = ["--wall", name, "--memory", "300M", "python3", "-c", script]
+    user.hako(*command, 10, 1).ok()
+    assert user.hako(*command, 500, 60).status == 124
+
+
+def test_the_host_may_remove_a_guarded_file_under_gvisor(user):
+    user.write(".envrc", "# host\n")
+    box = LiveBox(user, *FLAGS["gvisor"])
+    user.path(".envrc").unlink()
+    assert box.end().err == "" and not user.path(".envrc").exists()
 
 
 def test_root_is_told_that_gvisor_is_for_ordinary_users(root):
