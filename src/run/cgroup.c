@@ -10,6 +10,10 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
+/* A nested namespace can mount the cgroup that its process is in, and owns the files there. So the
+ * box lives one level below its limits, and may make no further cgroup. */
+#define LEAF "box"
+
 static const char *value_after(const char *path, const char *prefix) {
     const char *content = file_text(AT_FDCWD, path);
     Texts lines = text_split(content ? content : "", '\n');
@@ -41,6 +45,11 @@ const char *cgroup_find(const Policy *policy) {
     return NULL;
 }
 
+void cgroup_remove(const char *folder) {
+    rmdir(path_join(folder, LEAF));
+    rmdir(folder);
+}
+
 /* A supervisor that was killed could not remove its own. */
 static void remove_abandoned(const char *parent) {
     Texts names = folder_names(parent);
@@ -49,12 +58,19 @@ static void remove_abandoned(const char *parent) {
         uint64_t pid;
         if (number && text_to_number(number, INT32_MAX, &pid) &&
             ((pid_t)pid == getpid() || (kill((pid_t)pid, 0) < 0 && errno == ESRCH)))
-            rmdir(path_join(parent, *name));
+            cgroup_remove(path_join(parent, *name));
     }
 }
 
 static bool set(const char *folder, const char *file, uint64_t value) {
     return file_write(AT_FDCWD, path_join(folder, file), bytes_of(number_field(value)), 0);
+}
+
+static bool enter_leaf(const char *folder, pid_t pid) {
+    const char *leaf = path_join(folder, LEAF);
+    return set(folder, "cgroup.max.descendants", 1) &&
+           (mkdir(leaf, 0755) == 0 || fail_errno("cannot make the cgroup %s", leaf)) &&
+           set(leaf, "cgroup.procs", (uint64_t)pid);
 }
 
 const char *cgroup_enter(const char *parent, const Policy *policy, pid_t pid) {
@@ -67,10 +83,9 @@ const char *cgroup_enter(const char *parent, const Policy *policy, pid_t pid) {
     bool swaps = file_exists(path_join(folder, "memory.swap.max"));
     if ((!memory || (set(folder, "memory.max", memory) && set(folder, "memory.oom.group", 1) &&
                      (!swaps || set(folder, "memory.swap.max", 0)))) &&
-        (!processes || set(folder, "pids.max", processes + 1)) &&
-        set(folder, "cgroup.procs", (uint64_t)pid))
+        (!processes || set(folder, "pids.max", processes + 1)) && enter_leaf(folder, pid))
         return folder;
-    rmdir(folder);
+    cgroup_remove(folder);
     return NULL;
 }
 

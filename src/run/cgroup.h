@@ -9,5 +9,7 @@
 const char *cgroup_find(const Policy *policy);
 /* Makes one there, sets its limits and moves the process in. Gives its folder. */
 MUST_USE const char *cgroup_enter(const char *parent, const Policy *policy, pid_t pid);
+/* Has no effect while a process is in it. */
+void cgroup_remove(const char *folder);
 /* A counter in one of its ".events" files. */
 uint64_t cgroup_count(const char *folder, const char *file, const char *event);

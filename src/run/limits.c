@@ -105,7 +105,7 @@ void limits_stop(Run *run) {
         if (cgroup_count(limits.cgroup, "pids.events", "max"))
             summary_note(
                 "the process limit kept some processes from starting; --processes raises it");
-        rmdir(limits.cgroup);
+        cgroup_remove(limits.cgroup);
     }
     if (timer_active(&limits.time) && limits.time.due <= now_ms())
         reach(LIMITS_TIME); /* init ended the box while hako was stopped */
