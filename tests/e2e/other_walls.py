@@ -34,7 +34,7 @@ VM_TESTS = ["test_ctrl_z_and_fg", "test_a_pager_in_the_box_reads_a_pipe_and_the_
 
 
 def of(module, test):
-    if layout.is_sanitized():
+    if layout.is_sanitized() or layout.is_in_guest():
         return []
     depends = any(fnmatch.fnmatch(test, pattern)
                   for patterns in NOT_FOR_GVISOR.values() for pattern in patterns.split())

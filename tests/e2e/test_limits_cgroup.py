@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from world import wait_for
+from world import layout, wait_for
 
 pytestmark = pytest.mark.skipif(
-    "hako_test_guest=1" not in Path("/proc/cmdline").read_text().split(),
+    not layout.is_in_guest(),
     reason="changes cgroups, so it runs only in the guest of scripts/test --old-kernel")
 
 TOP = Path("/sys/fs/cgroup")

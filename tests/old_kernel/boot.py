@@ -26,7 +26,7 @@ BOARD, PROCESSOR, CONSOLE = {
                "ttyS0 8250.nr_uarts=1 i8042.nokbd i8042.noaux no_timer_check tsc=reliable"),
     "aarch64": ("virt,gic-version=max", "max,pauth=off", "ttyAMA0"),
 }[os.uname().machine]
-# tests/e2e/test_limits_cgroup.py looks for the last word.
+# layout.is_in_guest looks for the last word.
 KERNEL_ARGUMENTS = (f"console={CONSOLE} loglevel=4 panic=-1 mitigations=off cryptomgr.notests "
                     "init_on_alloc=0 initcall_blacklist=tracer_init_tracefs,"
                     "ftrace_check_for_weak_functions hako_test_guest=1")

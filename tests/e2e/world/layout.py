@@ -26,6 +26,11 @@ def build_folder():
     return Path(os.environ.get("HAKO_TEST_BUILD", SOURCE / "build")).resolve()
 
 
+def is_in_guest():
+    """Whether this is the emulated machine of scripts/test --old-kernel."""
+    return "hako_test_guest=1" in Path("/proc/cmdline").read_text().split()
+
+
 def is_sanitized():
     return "HAKO_SANITIZE:BOOL=ON" in (build_folder() / "CMakeCache.txt").read_text()
 
