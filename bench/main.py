@@ -5,11 +5,13 @@ import importlib
 import sys
 from typing import Callable
 
+import footprint
 import inspection
 import make
 import network
 import start
 import walls
+import work
 import workspace
 from measure import Comparison, World
 
@@ -28,6 +30,13 @@ MEASUREMENTS: dict[str, Callable[[World], Comparison]] = {
     "patterns": workspace.patterns,
     "checkpoint": workspace.checkpoint,
     "make": make.make,
+    "make-review": lambda world: make.make(world, ["--review"], 1.1),
+    "git-status": lambda world: work.git_status(world, False),
+    "git-status-review": lambda world: work.git_status(world, True),
+    "npm-ci": lambda world: work.npm_ci(world, False),
+    "npm-ci-review": lambda world: work.npm_ci(world, True),
+    "memory": footprint.memory,
+    "idle": footprint.idle,
     "gvisor-start": walls.gvisor_start,
     "gvisor-make": walls.gvisor_make,
     "vm-start": walls.vm_start,

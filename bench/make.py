@@ -30,10 +30,12 @@ def make(world: World, flags: Sequence[str] = (), target: float | None = 1.03,
          rounds: int = ROUNDS) -> Comparison:
     def seconds(*prefix: str) -> float:
         user.sh("rm -f program *.o *.d").ok()
+        if "--review" in prefix:
+            user.hako("discard", "--yes")
         began = time.perf_counter()
         user.run(*prefix, "make", "-s", "-j2", "CC=gcc", timeout=1800).ok()
         elapsed = time.perf_counter() - began
-        assert user.path("program").exists()
+        assert user.path("program").exists() or "program" in user.hako("diff", "--name-only").ok()
         return elapsed
 
     user = world.user

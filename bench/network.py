@@ -44,7 +44,8 @@ def download(world: World) -> Comparison:
 
     start_nginx(world)
     hako, direct = interleave(3 * ROUNDS, lambda: speed(*BOXED), speed)
-    return Comparison("HTTPS download", "MB/s", hako, "direct", direct, 0.9, higher_is_better=True)
+    return Comparison("HTTPS download", "MB/s", hako, "direct", direct, 0.95,
+                      higher_is_better=True)
 
 
 def connections(world: World) -> Comparison:

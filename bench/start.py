@@ -22,22 +22,22 @@ def bubblewrap(home: str, project: str) -> list[str]:
 
 
 def time_beside(world: World, flags: list[str], peer: list[str], rounds: int) -> list[float]:
-    """The milliseconds that hako with these flags and the peer take to run `true`."""
+    """The milliseconds that `hako FLAGS -- true` takes, and those of the peer."""
     user = world.user
-    commands = [["/usr/local/bin/hako", *flags, "--", "true"], [*peer, "true"]]
+    commands = [["/usr/local/bin/hako", *flags, "--", "true"], peer]
     stopwatch = Path(__file__).with_name("stopwatch.py")
     for module in (stopwatch, stopwatch.with_name("measure.py")):  # the tree may be root's alone
         user.write(f"~/bench/{module.name}", module.read_text())
     times: list[float] = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"),
-                                             rounds, json.dumps(commands), timeout=300).ok())
+                                             rounds, json.dumps(commands), timeout=600).ok())
     return times
 
 
 def against_bubblewrap(world: World, title: str, flags: list[str], target: float) -> Comparison:
-    peer_command = [*bubblewrap(str(world.user.home), str(world.user.project)), "--"]
+    peer_command = [*bubblewrap(str(world.user.home), str(world.user.project)), "--", "true"]
     hako, peer = time_beside(world, flags, peer_command, ROUNDS)
     return Comparison(title, "ms", hako, "bubblewrap", peer, target, higher_is_better=False)
 
 
 def start_to_exit(world: World) -> Comparison:
-    return against_bubblewrap(world, "start to exit", ["--allow", "example.com"], 1.25)
+    return against_bubblewrap(world, "start to exit", ["--allow", "example.com"], 1.0)

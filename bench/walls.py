@@ -6,7 +6,7 @@ from start import time_beside
 
 GVISOR = ["--wall", "gvisor"]
 VM = ["--wall", "vm"]
-RUNSC = ["/usr/bin/runsc", "--rootless", "--ignore-cgroups", "--network=host", "do"]
+RUNSC = ["/usr/bin/runsc", "--rootless", "--ignore-cgroups", "--network=host", "do", "true"]
 
 
 def gvisor_start(world: World) -> Comparison:
@@ -16,7 +16,7 @@ def gvisor_start(world: World) -> Comparison:
 
 
 def vm_start(world: World) -> Comparison:
-    hako, native = time_beside(world, VM, ["/usr/local/bin/hako", "--"], 3)
+    hako, native = time_beside(world, VM, ["/usr/local/bin/hako", "true"], 3)
     return Comparison("start of a machine", "ms", hako, "native", native, None,
                       higher_is_better=False)
 

@@ -1,12 +1,10 @@
 """What masks, review and checkpoints cost in a repository of 100,000 files."""
 
-import json
 import sys
-from pathlib import Path
 
 from measure import Comparison, World
+from start import time_beside
 
-HAKO = "/usr/local/bin/hako"
 FIND = ["/usr/bin/find", ".", "-name", "absent"]
 ROUNDS = 21
 
@@ -25,20 +23,20 @@ PATTERNS = ["**/*.pem", "**/*.key", "**/*.p12", "**/*.pfx", "**/*.jks", "**/*.tf
             "**/config/*.local.*", "**/.netrc", "**/*.sqlite"]
 
 
-def compare(world: World, title: str, flags: list[str], peer: list[str],
-            target: float) -> Comparison:
-    """A whole run of `true`, from spawn to exit, against the peer."""
+def make_repository(world: World) -> None:
     user = world.user
     user.run(sys.executable, "-c", MAKE_TREE, timeout=600).ok()
     user.write(".gitignore", "*.o\n*.log\nbuild/\nnode_modules/\n")
     user.write("build/main.o", "")
     user.sh("git -c core.bigFileThreshold=1 add . && git -c gc.auto=0 commit -qm Files"
             " && git repack -adq && sync -f . && git status", timeout=600).ok()
-    for name in ("stopwatch.py", "measure.py"):  # the tree may be root's alone
-        user.write(f"~/bench/{name}", Path(__file__).with_name(name).read_text())
-    commands = [[HAKO, "--quiet", *flags, "--", "true"], peer]
-    hako, other = json.loads(user.run(sys.executable, user.path("~/bench/stopwatch.py"), ROUNDS,
-                                      json.dumps(commands), timeout=600).ok())
+
+
+def compare(world: World, title: str, flags: list[str], peer: list[str],
+            target: float) -> Comparison:
+    """A whole run of `true`, from spawn to exit, against the peer."""
+    make_repository(world)
+    hako, other = time_beside(world, ["--quiet", *flags], peer, ROUNDS)
     return Comparison(title, "ms", hako, "find" if peer == FIND else "git status", other, target,
                       higher_is_better=False)
 

@@ -54,6 +54,7 @@ typedef struct {
     bool traps_writing;  /* and of each that changes one by its path, while guards are still missing
                           */
     bool traps_creating; /* the supervisor hears of each call that can create a file */
+    bool traps_renaming; /* or at least of each rename */
     int landlock_abi;    /* 0 if the kernel has none */
     Texts warnings;      /* shown by every run */
     Texts notes;         /* shown by explain */

@@ -2,7 +2,14 @@
 
 #include <string.h>
 
-enum { OWN_NETWORK = 1, NESTED = 2, TRAPS_WRITING = 4, TRAPS_CREATING = 8, HAS_GUEST = 16 };
+enum {
+    OWN_NETWORK = 1,
+    NESTED = 2,
+    TRAPS_WRITING = 4,
+    TRAPS_CREATING = 8,
+    HAS_GUEST = 16,
+    TRAPS_RENAMING = 32
+};
 enum { WRITABLE = 1, DEVICE = 2, GRANTED = 4, HAS_TREE = 8 };
 
 static uint32_t bit(bool set, uint32_t value) {
@@ -21,11 +28,11 @@ static bool take_text(Bytes *cursor, const char **out) {
 }
 
 void plan_pack(const Plan *plan, Buffer *out) {
-    buffer_add_number(out, 1,
-                      bit(plan->own_network, OWN_NETWORK) | bit(plan->nested, NESTED) |
-                          bit(plan->traps_writing, TRAPS_WRITING) |
-                          bit(plan->traps_creating, TRAPS_CREATING) |
-                          bit(plan->has_guest, HAS_GUEST));
+    buffer_add_number(
+        out, 1,
+        bit(plan->own_network, OWN_NETWORK) | bit(plan->nested, NESTED) |
+            bit(plan->traps_writing, TRAPS_WRITING) | bit(plan->traps_creating, TRAPS_CREATING) |
+            bit(plan->has_guest, HAS_GUEST) | bit(plan->traps_renaming, TRAPS_RENAMING));
     buffer_add_number(out, 1, (uint32_t)plan->landlock_abi);
     EACH (mount, plan->mounts) {
         buffer_add_number(out, 1, mount->kind);
@@ -59,6 +66,7 @@ bool plan_unpack(Bytes bytes, const int *trees, size_t tree_count, Plan *out) {
     *out = (Plan){.own_network = flags & OWN_NETWORK,
                   .nested = flags & NESTED,
                   .has_guest = flags & HAS_GUEST,
+                  .traps_renaming = flags & TRAPS_RENAMING,
                   .traps_writing = flags & TRAPS_WRITING,
                   .traps_creating = flags & TRAPS_CREATING,
                   .landlock_abi = (int)abi};

@@ -407,10 +407,11 @@ static void add_traps(Filter *filter, const Plan *plan) {
         filter->of[SYS_execve] = filter->of[SYS_execveat] = &trap;
     if (plan->own_network)
         filter->of[SYS_connect] = &trap_internet;
+    for (size_t i = 0; i < COUNT(creating_calls); i++)
+        if (plan->traps_creating || (plan->traps_renaming && creating_calls[i].renames))
+            filter->of[creating_calls[i].number] = &trap;
     if (!plan->traps_creating)
         return;
-    for (size_t i = 0; i < COUNT(creating_calls); i++)
-        filter->of[creating_calls[i].number] = &trap;
     for (size_t i = 0; i < COUNT(changing_calls) && plan->traps_writing; i++)
         filter->of[changing_calls[i].number] = &trap;
     filter->of[SYS_openat] = plan->traps_writing ? &trap_openat_to_write : &trap_openat;

@@ -295,7 +295,8 @@ bool covers_plan(Plan *plan, Covers *out) {
     }
     EACH (covered, out->shared) {
         TRY(plan_share(plan, out, covered));
-        plan->traps_creating |= covered->share.guarded || review;
+        plan->traps_renaming = review;
+        plan->traps_creating |= covered->share.guarded;
         plan->traps_writing |= covered->share.guarded && !covered->journal.complete;
     }
     git_user_plan(plan, out->worktrees_outside);

@@ -24,7 +24,7 @@ PORTRAIT = r"""
 @pytest.fixture(params=FLAGS)
 def wall(request):
     if request.param == "vm" and layout.is_sanitized():
-        pytest.skip("the plain build has booted it; test_walls_hostile.py sanitizes the host's side")
+        pytest.skip("the plain build has booted it; test_walls_hostile.py covers the host's side")
     return FLAGS[request.param]
 
 

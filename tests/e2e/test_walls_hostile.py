@@ -31,7 +31,7 @@ def guest(user):
 
 def test_a_guest_that_keeps_the_rules_is_heard(guest):
     result = guest("link.recv(1); frame(READY); frame(DATA, 1, b'out'); frame(DATA, 2, b'err');"
-                   "frame(DATA, 1, b'lost', session=9); say(EXITED, '263'); time.sleep(60)").finish()
+                   "frame(DATA, 1, b'lost', 9); say(EXITED, '263'); time.sleep(60)").finish()
     assert (result.status, result.out, result.err) == (7, "out", "err")
 
 
@@ -67,7 +67,8 @@ def test_a_break_out_lands_in_the_native_box(world, user, guest):
     decoy = user.write("~/.ssh/id_ed25519", "decoy")
     script = (f"cat {decoy} {user.project}/README; curl -s example.com other.example.org;"
               " unshare -U true && echo nested")
-    result = guest(f"link.recv(1); frame(READY); frame(DATA, 1, os.popen('{script}').read().encode());"
+    result = guest("link.recv(1); frame(READY);"
+                   f"frame(DATA, 1, os.popen('{script}').read().encode());"
                    "say(EXITED, '0'); time.sleep(60)", "--allow", "example.com").finish()
     assert result.ok() == "a project\nhello from example.com\n" and not other.connections
 

@@ -76,7 +76,7 @@ class Account:
 
     def write(self, path, content, mode=0o644):
         if path == layout.USER_POLICY and self.world.wall != "native":
-            content = f'box.wall = "{self.world.wall}"\nvm = {{cpus = 1, emulate = true}}\n{content}'
+            content = f'box.wall = "{self.world.wall}"\nvm.cpus = 1\nvm.emulate = true\n{content}'
         path = self.path(path)
         self.mkdir(path.parent)
         path.write_bytes(content.encode() if isinstance(content, str) else content)

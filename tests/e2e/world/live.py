@@ -15,9 +15,9 @@ NO_INOTIFY = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c",
               'exec setpriv --ambient-caps=-all --inh-caps=-all "$@"', "sh"]
 
 
-class LiveBox:
-    def __init__(self, account, *flags, prefix=(), **options):
-        self.process = account.start(*prefix, "hako", *flags, "--", "/bin/sh", **options)
+class LiveShell:
+    def __init__(self, account, *command, **options):
+        self.process = account.start(*command, **options)
         self.ok("true")
 
     def run(self, script):
@@ -38,6 +38,11 @@ class LiveBox:
 
     def wait_until(self, script):
         wait_for(lambda: self.run(script)[0] == 0)
+
+
+class LiveBox(LiveShell):
+    def __init__(self, account, *flags, prefix=(), **options):
+        super().__init__(account, *prefix, "hako", *flags, "--", "/bin/sh", **options)
 
     def wait_for_cover(self, path):
         """Looks at the mounts, so as not to touch the file before it is covered."""

@@ -1,0 +1,61 @@
+"""What a box takes while its command does nothing."""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from measure import Comparison, World
+
+WAITS = "curl -sSf http://example.com >&2 && echo ready && exec sleep 600"
+CODEX_SETTINGS = """
+default_permissions = "bench"
+[features]
+network_proxy = true
+[permissions.bench]
+extends = ":workspace"
+[permissions.bench.network]
+enabled = true
+allow_local_binding = true  # the documentation addresses are not public to it
+domains = { "example.com" = "allow" }
+"""
+
+
+def sandbox_processes(world: World, *command: str) -> list[int]:
+    """Starts a command that fetches one page and sleeps. Gives the processes around it."""
+    before = set(world.running())
+    process: Any = world.user.start(*command, "sh", "-c", WAITS)
+    assert process.stdout.readline() == b"ready\n", process.finish().err
+    time.sleep(3)
+    return sorted(set(world.running()) - before - set(world.find("sleep", "600")))
+
+
+def total(files: list[Path], pattern: str) -> int:
+    return sum(int(number) for file in files for number in re.findall(pattern, file.read_text()))
+
+
+def memory(world: World) -> Comparison:
+    def mebibytes(*command: str) -> float:
+        pids = sandbox_processes(world, *command)
+        return total([Path(f"/proc/{pid}/smaps_rollup") for pid in pids], r"\nPss: +(\d+)") / 1024
+
+    world.site("example.com")
+    world.user.write("~/.codex/config.toml", CODEX_SETTINGS)
+    # The program itself, without the Node launcher that npm puts before it.
+    codex, = [path for path in Path("/agents/lib/node_modules/@openai").rglob("codex")
+              if path.is_file() and os.access(path, os.X_OK)]
+    hako = mebibytes("hako", "--allow", "example.com", "--")
+    return Comparison("memory (PSS)", "MiB", hako, "Codex's sandbox",
+                      mebibytes(str(codex), "sandbox", "--"), 0.1, higher_is_better=False)
+
+
+def idle(world: World) -> Comparison:
+    world.site("example.com")
+    pids = sandbox_processes(world, "hako", "--allow", "example.com", "--")
+    threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").glob("*/status")]
+    before = total(threads, r"ctxt_switches:\s+(\d+)")
+    time.sleep(30)
+    return Comparison("wake-ups in 30 idle seconds", "times",
+                      total(threads, r"ctxt_switches:\s+(\d+)") - before, "against", 1, 0,
+                      higher_is_better=False)

@@ -1,0 +1,77 @@
+"""What ordinary work costs in a box that is already running, as an agent's commands do."""
+
+import base64
+import hashlib
+import importlib
+import io
+import json
+import tarfile
+import time
+from typing import Any
+
+from measure import Comparison, World, interleave
+from network import start_nginx
+from workspace import make_repository
+
+PACKAGES, FILES = 150, 40
+REGISTRY = "http://example.com"
+
+
+def compare(world: World, title: str, script: str, review: bool, rounds: int,
+            before: str = "true") -> Comparison:
+    live = importlib.import_module("world.live")
+
+    def milliseconds(shell: Any) -> float:
+        shell.ok(before)
+        began = time.perf_counter()
+        shell.ok(script)
+        return (time.perf_counter() - began) * 1000
+
+    inside = live.LiveBox(world.user, "--allow", "example.com", *["--review"] * review)
+    outside = live.LiveShell(world.user, "/bin/sh")
+    time.sleep(3)  # the walk that a large tree gets two seconds into a run
+    hako, peer = interleave(rounds, lambda: milliseconds(inside), lambda: milliseconds(outside))
+    return Comparison(title + " --review" * review, "ms", hako, "no box", peer,
+                      1.1 if review else 1.03, higher_is_better=False)
+
+
+def git_status(world: World, review: bool) -> Comparison:
+    make_repository(world)
+    return compare(world, "git status", "git --no-optional-locks status --porcelain", review, 41)
+
+
+def archive(name: str) -> bytes:
+    files = {f"lib/{number % 5}/{number}.js": f"exports.{name} = {number};\n" * 100
+             for number in range(FILES)}
+    files["package.json"] = json.dumps({"name": name, "version": "1.0.0"})
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        for path, text in files.items():
+            entry = tarfile.TarInfo(f"package/{path}")
+            entry.size = len(text)
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+def write_npm_project(world: World, folder: str, archives: dict[str, bytes]) -> None:
+    manifest = {"name": "app", "dependencies": dict.fromkeys(archives, "1.0.0")}
+    locked: dict[str, object] = {"": manifest}
+    for name, content in archives.items():
+        digest = base64.b64encode(hashlib.sha512(content).digest()).decode()
+        locked[f"node_modules/{name}"] = {"version": "1.0.0", "resolved": f"{REGISTRY}/{name}.tgz",
+                                          "integrity": f"sha512-{digest}"}
+    world.user.write(f"{folder}/package.json", json.dumps(manifest))
+    world.user.write(f"{folder}/package-lock.json",
+                     json.dumps({"name": "app", "lockfileVersion": 3, "packages": locked}))
+
+
+def npm_ci(world: World, review: bool) -> Comparison:
+    archives = {f"p{number}": archive(f"p{number}") for number in range(PACKAGES)}
+    start_nginx(world)
+    for name, content in archives.items():
+        world.user.write(f"~/www/{name}.tgz", content)
+    for folder in ("app", "app1"):  # $HAKO is 1 in a box
+        write_npm_project(world, folder, archives)
+    script = (f"cd app$HAKO && npm ci --registry {REGISTRY} --no-audit --no-fund"
+              f" --no-update-notifier && test -e node_modules/p{PACKAGES - 1}/package.json")
+    return compare(world, "npm ci", script, review, 15, "rm -rf app$HAKO/node_modules ~/.npm")

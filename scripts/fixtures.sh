@@ -1,0 +1,65 @@
+# shellcheck shell=sh
+# What the tests and the benchmarks fetch into a cache, and how they get namespaces.
+: "${source:?}"
+
+# The cache is named after the pinned versions, so a change of version starts a new one.
+install_agents() {
+    pins=$source/scripts/test-agents.txt
+    cache=${XDG_CACHE_HOME:-$HOME/.cache}/hako-test/agents-$(sha256sum <"$pins" | cut -c1-12)
+    if [ ! -e "$cache/complete" ]; then
+        echo "Installing agents in $cache" >&2
+        # shellcheck disable=SC2046
+        (umask 022 && mkdir -p "$cache" && cd "$cache" &&
+            quietly npm install --global --prefix "$cache" --no-audit --no-fund \
+                $(sed 's/#.*//' "$pins"))
+        touch "$cache/complete"
+    fi
+    export HAKO_TEST_AGENTS="$cache"
+}
+
+# unpack NAME: unpacks what download_NAME fetches, and never installs it. Sets $cache.
+unpack() {
+    cache=${XDG_CACHE_HOME:-$HOME/.cache}/hako-test/$1
+    if [ ! -e "$cache/complete" ]; then
+        echo "Unpacking $1 in $cache" >&2
+        rm -rf "$cache"
+        (umask 022 && mkdir -p "$cache" && cd "$cache" && "download_$1" &&
+            for package in ./*.deb; do dpkg-deb -x "$package" . && rm "$package" || exit 1; done &&
+            chmod -R a+rX .)
+        touch "$cache/complete"
+    fi
+}
+
+download_busybox() {
+    apt-cache show busybox-static >/dev/null 2>&1 || as_root apt-get -qq update </dev/null >&2
+    quietly apt-get download busybox-static
+}
+
+# Ubuntu's kernel comes in several packages.
+download_kernel() {
+    meta=linux-image-$(dpkg --print-architecture)
+    grep -qx ID=debian /etc/os-release || meta=linux-image-generic
+    apt-cache show "$meta" >/dev/null 2>&1 || as_root apt-get -qq update </dev/null >&2
+    image=$(apt-cache depends "$meta" | grep -om1 'linux-image-[0-9].*')
+    modules=$(apt-cache depends "$meta" "$image" | grep -o 'linux-modules-[a-z-]*[0-9].*' | sort -u)
+    # shellcheck disable=SC2086
+    quietly apt-get download "$image" $modules
+}
+
+# Where only root may build namespaces, as on Ubuntu 24.04, root builds the world.
+with_namespaces() {
+    if [ "$(id -u)" = 0 ] || unshare --map-root-user --mount --net true 2>/dev/null; then
+        env "$@"
+    else
+        as_root env ${HAKO_TEST_KERNEL:+"HAKO_TEST_KERNEL=$HAKO_TEST_KERNEL"} \
+            ${HAKO_TEST_AGENTS:+"HAKO_TEST_AGENTS=$HAKO_TEST_AGENTS"} "$@"
+    fi
+}
+
+need_qemu() {
+    if [ "$(uname -m)" = x86_64 ]; then
+        need_packages qemu-system-x86
+    else
+        need_packages qemu-system-arm
+    fi
+}
