@@ -48,6 +48,12 @@ void traps_program_name(pid_t pid, char *out, size_t size) {
     snprintf(out, size, "%s", path ? path_name(path) : "");
 }
 
+/* Asked between reading from the caller and using what was read. A caller that no longer waits
+ * may have reused its memory, or left its pid to a process of the host's. */
+static bool still_waits(const Call *call) {
+    return ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
 /* As much as can be read: it stops short at a page that is not mapped. */
 static Bytes read_memory(const Call *call, uint64_t address, void *out, size_t size) {
     struct iovec ours = {out, size}, theirs = {(void *)(uintptr_t)address, size};
@@ -116,24 +122,30 @@ static int refuse(int result, const char *subject) {
 
 static int judge_rename(const Run *run, const Call *call, const CreatingCall *kind,
                         const char *name) {
-    if (policy_is(&run->request->policy, FILES_MODE, "review")) {
-        int error =
-            review_before_rename(&run->plan, &run->box.root, resolve(run, call, kind->from));
+    bool review = policy_is(&run->request->policy, FILES_MODE, "review");
+    if (!review && !text_after(name, "config"))
+        return TRAP_CONTINUE;
+    const char *from = resolve(run, call, kind->from), *to = resolve(run, call, kind->to);
+    if (!still_waits(call))
+        return EINTR;
+    if (review) {
+        int error = review_before_rename(&run->plan, &run->box.root, from);
         if (!error && call->data.nr == SYS_renameat2 && call->data.args[4] & RENAME_EXCHANGE)
-            error = review_before_rename(&run->plan, &run->box.root, resolve(run, call, kind->to));
+            error = review_before_rename(&run->plan, &run->box.root, to);
         if (error)
             return error;
     }
     if (!text_after(name, "config"))
         return TRAP_CONTINUE;
-    const char *to = resolve(run, call, kind->to);
-    return refuse(git_before_rename(&run->covers, resolve(run, call, kind->from), to),
+    return refuse(git_before_rename(&run->covers, from, to),
                   text_format("an edit of %s", place_short(&run->request->place, to)));
 }
 
 static int judge_creating(const Run *run, const Call *call, const CreatingCall *kind) {
     const char *path = path_clean(read_text(call, call->data.args[kind->to.path])),
                *name = path_name(path);
+    if (!still_waits(call))
+        return EINTR;
     if (upkeep_is_behind())
         hurry_for(run, call, kind->to);
     upkeep_before_creating((pid_t)call->pid, call->data.nr, path);
@@ -142,6 +154,8 @@ static int judge_creating(const Run *run, const Call *call, const CreatingCall *
     if (!text_is(name, ".git"))
         return TRAP_CONTINUE;
     path = resolve(run, call, kind->to);
+    if (!still_waits(call))
+        return EINTR;
     return refuse(git_before_creating(&run->covers, path),
                   text_format("a worktree at %s", path_parent(path)));
 }
@@ -191,7 +205,10 @@ static void judge_exec(const Run *run, const Call *call) {
         folder ? folder : ""};
     program.whole = read_words(call, call->data.args[at ? 2 : 1], rules ? SIZE_MAX : LOGGED_WORDS,
                                &program.words);
-    programs_judge(run, &program);
+    if (still_waits(call))
+        programs_judge(run, &program);
+    else
+        traps_answer(call->id, EINTR);
 }
 
 static bool hold_connect(const Call *call) {
@@ -200,6 +217,7 @@ static bool hold_connect(const Call *call) {
     uint16_t port;
     return address_from_socket(read_memory(call, call->data.args[1], &name, sizeof name), &address,
                                &port) &&
+           still_waits(call) &&
            network_before_connect(call->id, (pid_t)call->pid, (int)call->data.args[0], address,
                                   port);
 }

@@ -6,6 +6,7 @@ import errno
 import pytest
 
 from world.live import LiveBox
+from world.machine import without
 
 PYTHON = "/usr/bin/python3 -Sc"
 TAG = ["git", "tag", "v"]
@@ -60,6 +61,14 @@ def test_the_error_is_eperm_and_a_mere_mention_passes(anyone):
     box = LiveBox(anyone, "--deny-command", "touch")
     assert f"Errno {errno.EPERM}]" in box.run(f"{PYTHON} \"import os; os.execlp('touch', 'a')\"")[1]
     assert box.ok("sh -c 'echo /usr/bin/touch'") == "/usr/bin/touch\n"
+
+
+def test_what_was_read_from_a_caller_that_is_gone_is_not_used(user):
+    run = ["hako", "--deny-command", "touch", "--", "touch", "unheard-of"]
+    assert "unheard-of" in user.run(*run).err
+    gone = user.run(*without("waiting-callers", errno.ENOENT), *run)
+    assert gone.status and "unheard-of" not in gone.err and "Interrupted" in gone.err
+    assert not user.path("unheard-of").exists()
 
 
 def test_it_is_a_guard_rail_and_explain_says_so(user):

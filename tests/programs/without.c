@@ -7,11 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum match { ALWAYS, FIRST_HAS_BITS, FIRST_EQUALS };
+enum match { ALWAYS, FIRST_HAS_BITS, FIRST_EQUALS, SECOND_EQUALS };
 
 static const struct rule {
     const char *feature;
@@ -37,6 +38,7 @@ static const struct rule {
     {"seccomp", SYS_seccomp, ALWAYS, 0},
     {"seccomp", SYS_prctl, FIRST_EQUALS, PR_SET_SECCOMP},
     {"no-new-privileges", SYS_prctl, FIRST_EQUALS, PR_SET_NO_NEW_PRIVS},
+    {"waiting-callers", SYS_ioctl, SECOND_EQUALS, SECCOMP_IOCTL_NOTIF_ID_VALID},
 };
 
 #define COUNT (sizeof rules / sizeof *rules)
@@ -53,10 +55,12 @@ static void add_rule(const struct rule *rule, unsigned error) {
         [ALWAYS] = BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 0, 0, 1),
         [FIRST_HAS_BITS] = BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, rule->value, 0, 1),
         [FIRST_EQUALS] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, rule->value, 0, 1),
+        [SECOND_EQUALS] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, rule->value, 0, 1),
     };
     code[length++] = (struct sock_filter)LOAD(nr);
     code[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, rule->call, 0, 3);
-    code[length++] = (struct sock_filter)LOAD(args[0]);
+    code[length++] = rule->match == SECOND_EQUALS ? (struct sock_filter)LOAD(args[1])
+                                                  : (struct sock_filter)LOAD(args[0]);
     code[length++] = tests[rule->match];
     code[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error);
 }
