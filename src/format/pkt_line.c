@@ -31,9 +31,12 @@ static bool is_object_id(Bytes id, bool *zero) {
 static bool is_ref(Bytes ref) {
     for (size_t i = 0; i < ref.size; i++)
         TRY(ref.data[i] > ' ' && ref.data[i] != 0x7f && !is_one_of(ref.data[i], "~^:?*[\\"));
-    return ref.size <= REF_MAX && bytes_start_with(ref, "refs/") &&
-           !bytes_contain(ref, bytes_of("..")) && !bytes_contain(ref, bytes_of("//")) &&
-           !bytes_contain(ref, bytes_of("/."));
+    TRY(ref.size <= REF_MAX && bytes_start_with(ref, "refs/"));
+    const char *parts = text_format("%s/", bytes_text(ref));
+    Texts forbidden = TEXTS("..", "//", "/.", ".lock/", "@{");
+    EACH (text, forbidden)
+        TRY(!strstr(parts, *text));
+    return !text_ends_with(parts, "./");
 }
 
 static bool read_command(Bytes line, Push *push) {

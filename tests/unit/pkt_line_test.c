@@ -34,7 +34,9 @@ TEST(sha256_names) {
 TEST(anything_else_is_refused) {
     Push push;
     Texts refs = TEXTS("HEAD", "refs/a/../b", "refs//a", "refs/./a", "refs/a b", "refs/a\nb",
-                       "refs/*", text_format("refs/%s", repeated("a", 1024)));
+                       "refs/*", "refs/a/", "refs/a.", "refs/a.lock", "refs/a.lock/b", "refs/a@{1}",
+                       text_format("refs/%s", repeated("a", 1024)));
+    assert_int_equal(parse_line(ZERO " " ID " refs/a./b.locks@", &push), PARSE_DONE);
     EACH (ref, refs)
         assert_for(*ref, parse_line(text_format(ZERO " " ID " %s", *ref), &push) == PARSE_BAD);
     Texts lines = TEXTS("\n", "push-cert", "shallow x", ID " 0 refs/a", ID " " ID);
