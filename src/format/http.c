@@ -147,6 +147,13 @@ static bool is_named(const HttpField *field, const char *name) {
     return strcasecmp(field->name, name) == 0;
 }
 
+const char *http_widest_name(const char *name) {
+    char *lower = text_lower(name);
+    for (char *c = lower; (c = strchr(c, '_'));)
+        *c = '-';
+    return lower;
+}
+
 const char *http_get(HttpFields fields, const char *name) {
     EACH (field, fields)
         if (is_named(field, name))
@@ -193,4 +200,59 @@ void http_set(HttpFields *fields, const char *name, const char *value) {
             return;
         }
     PUSH(fields, (HttpField){name, value});
+}
+
+bool http_upgrades_to_websocket(const HttpHead *head) {
+    return http_count(head->fields, "upgrade") == 1 &&
+           strcasecmp(http_get(head->fields, "upgrade"), "websocket") == 0;
+}
+
+static Texts connection_options(HttpFields fields) {
+    Texts options = {0};
+    EACH (field, fields) {
+        if (!is_named(field, "connection"))
+            continue;
+        for (Bytes list = bytes_of(field->value), item; take_field(&list, ',', &item);)
+            PUSH(&options, bytes_text(bytes_trim(item)));
+    }
+    return options;
+}
+
+bool http_drop_hop_fields(HttpHead *request) {
+    HttpFields *fields = &request->fields;
+    /* After any other upgrade, further requests could pass unread. */
+    if (!request->minor || !http_upgrades_to_websocket(request))
+        http_remove(fields, "upgrade");
+    http_remove(fields, "http2-settings");
+    if (http_lists(*fields, "te", "trailers")) /* a response in another coding would be refused */
+        http_set(fields, "te", "trailers");
+    else
+        http_remove(fields, "te");
+    Texts options = connection_options(*fields), kept = {0};
+    EACH (option, options) {
+        const char *name = text_lower(*option);
+        if (text_among(name, "content-length transfer-encoding host"))
+            return fail("an HTTP request's Connection names %s", name);
+        if (text_among(name, "close keep-alive") ||
+            (text_among(name, "upgrade te") && http_get(*fields, name)))
+            PUSH(&kept, *option);
+        else
+            http_remove(fields, name);
+    }
+    if (kept.count)
+        http_set(fields, "Connection", text_join(kept, ", "));
+    else
+        http_remove(fields, "connection");
+    return true;
+}
+
+bool http_persists(const HttpHead *head) {
+    return !http_lists(head->fields, "connection", "close") &&
+           (head->minor || http_lists(head->fields, "connection", "keep-alive"));
+}
+
+bool http_take_expectation(HttpHead *request) {
+    TRY(http_lists(request->fields, "expect", "100-continue"));
+    http_remove(&request->fields, "expect");
+    return request->minor > 0;
 }

@@ -10,6 +10,7 @@ enum { HTTP_HEAD_MAX = 65536, HTTP_FIELDS_MAX = 256 };
 typedef struct {
     const char *name; /* in the case that it was sent in */
     const char *value;
+    bool sensitive; /* HTTP/2 keeps it out of its compression table */
 } HttpField;
 typedef LIST(HttpField) HttpFields;
 
@@ -36,8 +37,23 @@ bool http_lists(HttpFields fields, const char *name, const char *token);
 void http_remove(HttpFields *fields, const char *name);
 /* Replaces every field of that name with one. */
 void http_set(HttpFields *fields, const char *name, const char *value);
+/* In lower case and with '-' for '_': behind CGI and its like, those are one name. */
+const char *http_widest_name(const char *name);
 bool http_is_token(Bytes text);
 bool http_is_field_value(Bytes text);
+/* False if one of them may stand only in a head. */
+MUST_USE bool http_check_trailers(HttpFields trailers);
+
+/* Removes what a request says to its first recipient alone (RFC 9110, 7.6.1), except what holds for
+ * the next connection too: whether it persists, an upgrade to a WebSocket, and that trailers are
+ * welcome. False if the request would lose its framing or its host. */
+MUST_USE bool http_drop_hop_fields(HttpHead *request);
+/* Whether another request may follow this message on its connection. */
+bool http_persists(const HttpHead *head);
+/* Whether its Upgrade names that protocol and no other. */
+bool http_upgrades_to_websocket(const HttpHead *head);
+/* Removes the request's wish for "100 Continue", and says whether to send one. */
+bool http_take_expectation(HttpHead *request);
 
 typedef enum { BODY_NONE, BODY_LENGTH, BODY_CHUNKED, BODY_UNTIL_CLOSE } HttpFraming;
 

@@ -86,14 +86,20 @@ static Parsed read_chunk_end(HttpBody *body, Bytes *cursor) {
     return PARSE_DONE;
 }
 
+bool http_check_trailers(HttpFields trailers) {
+    EACH (field, trailers)
+        if (text_among(text_lower(field->name), head_only_fields))
+            return fail("%s is not allowed in an HTTP trailer", field->name);
+    return true;
+}
+
 static Parsed read_trailers(HttpBody *body, Bytes *cursor, HttpFields *trailers) {
     HttpFields fields;
     Parsed parsed = http_take_fields(cursor, TRAILERS_MAX, "trailer", &fields);
     if (parsed != PARSE_DONE)
         return parsed;
-    EACH (field, fields)
-        if (text_among(text_lower(field->name), head_only_fields))
-            return http_bad("%s is not allowed in an HTTP trailer", field->name);
+    if (!http_check_trailers(fields))
+        return PARSE_BAD;
     *trailers = fields;
     body->stage = AT_END;
     return PARSE_DONE;

@@ -35,6 +35,14 @@ ExchangeState exchange_refuse(Exchange *exchange, unsigned status, const char *r
                               to->host, text_printable(reason)));
 }
 
+void exchange_give_up(Exchange *exchange, const char *reason) {
+    ExchangeState state = exchange->state;
+    answer(exchange, 502,
+           text_format("hako, the sandbox that this program runs in, could not reach %s: %s.\n",
+                       exchange->connection->to.host, reason));
+    exchange->state = state;
+}
+
 HttpHead exchange_answer(const Exchange *exchange) {
     HttpHead head = {.status = exchange->status, .reason = "From hako", .minor = 1};
     http_set(&head.fields, "content-type", exchange->answer_type);
@@ -49,11 +57,12 @@ static bool check_host(const Connection *connection, const char *host, uint16_t 
 
 static bool check_authority(const Connection *connection, HttpHead *request) {
     const char *host = connection->to.host, *named = http_get(request->fields, "host");
-    uint16_t port;
+    uint16_t port = connection->to.port, usual_port = connection->client.tls ? 443 : 80;
     if (text_among(text_lower(request->method), "connect trace track"))
         return fail("that method could reach another host, or echo a password");
     if (!named && request->minor == 0)
-        http_set(&request->fields, "Host", named = authority_text(host, 0));
+        http_set(&request->fields, "Host",
+                 named = authority_text(host, port == usual_port ? 0 : port));
     if (http_count(request->fields, "host") != 1 || !authority_parse(bytes_of(named), &host, &port))
         return fail("a request needs exactly one well-formed Host");
     TRY(check_host(connection, host, port));
@@ -75,7 +84,7 @@ static bool read_request(const Exchange *exchange, WebRequest *out) {
 
 static bool check_overrides(const WebRequest *request, HttpFields fields) {
     EACH (field, fields)
-        if (text_among(text_lower(field->name), OVERRIDES))
+        if (text_among(http_widest_name(field->name), OVERRIDES))
             return fail("its %s header could make it another request than the rules see",
                         field->name);
     const char *query =
@@ -154,11 +163,10 @@ ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t len
                                             (int)strcspn(request->target, "?#"), request->target));
     if (!for_this_host)
         return exchange_refuse(exchange, 403, text_copy(error_text()));
-    if (connection->failure)
-        return answer(
-            exchange, 502,
-            text_format("hako, the sandbox that this program runs in, could not reach %s: %s.\n",
-                        connection->to.host, connection->failure));
+    if (connection->failure) {
+        exchange_give_up(exchange, connection->failure);
+        return exchange->state = EXCHANGE_ANSWERED;
+    }
     if (requests_inspected(gateway_policy, connection->to.host))
         return inspect(exchange, request, length);
     return exchange->state = EXCHANGE_PASSES;
@@ -253,7 +261,11 @@ ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
 
 ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers) {
     WebRequest request;
-    if (!trailers.count || !exchange->rule || exchange->answer_type)
+    if (!trailers.count || exchange->answer_type)
+        return exchange->state;
+    if (!http_check_trailers(trailers))
+        return exchange_refuse(exchange, 400, text_copy(error_text()));
+    if (!exchange->rule)
         return exchange->state;
     if (!read_request(exchange, &request) || !check_fields(&request, trailers))
         return exchange_refuse(exchange, 403, text_copy(error_text()));
@@ -263,7 +275,7 @@ ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers) {
 void exchange_reply_trailers(Exchange *exchange, HttpFields trailers) {
     EACH (field, trailers)
         *field = (HttpField){scrubber_text(&exchange->scrubber, field->name),
-                             scrubber_text(&exchange->scrubber, field->value)};
+                             scrubber_text(&exchange->scrubber, field->value), field->sensitive};
 }
 
 void exchange_reply(Exchange *exchange, HttpHead *response) {

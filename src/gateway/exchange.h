@@ -49,6 +49,8 @@ Bytes exchange_receive(Exchange *exchange, Bytes data, bool last);
 
 /* Reports it as blocked, and makes the answer that says so. */
 ExchangeState exchange_refuse(Exchange *exchange, unsigned status, const char *reason);
+/* Makes the answer that says why the server gave none. The request's state stays as it was. */
+void exchange_give_up(Exchange *exchange, const char *reason);
 /* The head of the gateway's own answer; `answer` is its body. */
 HttpHead exchange_answer(const Exchange *exchange);
 /* Leaves it as it started. */

@@ -16,6 +16,7 @@ typedef struct {
     Exchange exchange;
     Half request, response;
     bool websocket; /* the request asks for one */
+    bool last;      /* one side has said that no request follows this one */
     bool upgraded, closing;
     bool cut; /* the server broke off a body that only the connection's end delimits */
     Buffer held_head;
@@ -28,6 +29,7 @@ static void consume(Stream *stream, Bytes rest) {
 static Step start_closing(Connection *connection) {
     Relay *relay = connection->state;
     relay->closing = true;
+    exchange_end(&relay->exchange);
     connection_limit(connection, IDLE_MS);
     return STEP_AGAIN;
 }
@@ -71,20 +73,18 @@ static Step refuse_malformed(Connection *connection) {
 }
 
 static Step bad_response(Connection *connection) {
-    report_unreachable(&connection->to,
-                       text_format("its response is malformed or ambiguous: %s", error_text()));
-    return STEP_ABORT;
+    Relay *relay = connection->state;
+    const char *why = text_format("its response is malformed or ambiguous: %s", error_text());
+    report_unreachable(&connection->to, why);
+    if (relay->response.progress == AT_HEAD)
+        exchange_give_up(&relay->exchange, why);
+    return answer_itself(connection);
 }
 
 static void prepare_request(Connection *connection, HttpHead *head) {
     Relay *relay = connection->state;
-    /* After any other upgrade, further requests could pass unread. */
-    relay->websocket = http_count(head->fields, "upgrade") == 1 &&
-                       bytes_is_nocase(bytes_of(http_get(head->fields, "upgrade")), "websocket");
-    if (!relay->websocket) {
-        http_remove(&head->fields, "upgrade");
-        http_remove(&head->fields, "http2-settings");
-    }
+    relay->websocket = http_upgrades_to_websocket(head);
+    relay->last = !http_persists(head);
     if (!connection->proxy_login)
         return;
     head->target = text_format("http://%s%s", authority_text(connection->to.host, 0),
@@ -101,7 +101,8 @@ static Step read_request_head(Connection *connection) {
     Parsed parsed = http_parse_request(&rest, &head);
     if (parsed == PARSE_MORE)
         return connection->client.ended ? start_closing(connection) : STEP_WAIT;
-    if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body))
+    if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body) ||
+        !http_drop_hop_fields(&head))
         return refuse_malformed(connection);
     const HttpBody *body = &relay->request.body;
     ExchangeState state =
@@ -112,10 +113,8 @@ static Step read_request_head(Connection *connection) {
 
     if (state == EXCHANGE_ANSWERED)
         return answer_itself(connection);
-    if (state == EXCHANGE_HOLDS && http_lists(head.fields, "expect", "100-continue")) {
-        http_remove(&head.fields, "expect");
+    if (state == EXCHANGE_HOLDS && http_take_expectation(&head))
         buffer_add_text(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
-    }
     prepare_request(connection, &head);
     http_write_request(&head,
                        state == EXCHANGE_HOLDS ? &relay->held_head : &connection->server.out);
@@ -124,11 +123,20 @@ static Step read_request_head(Connection *connection) {
     return STEP_AGAIN;
 }
 
+/* Unasked, a server can only be saying goodbye, or ending a body with a needless CRLF. */
+static Step read_unasked(Connection *connection) {
+    Bytes rest = buffer_bytes(&connection->server.in);
+    while (take_prefix(&rest, "\r\n"))
+        continue;
+    consume(&connection->server, rest);
+    return rest.size || connection->server.ended ? start_closing(connection) : STEP_WAIT;
+}
+
 static Step read_response_head(Connection *connection) {
     Relay *relay = connection->state;
     Bytes rest = buffer_bytes(&connection->server.in);
-    if (relay->request.progress == AT_HEAD) /* unasked, a server can only be saying goodbye */
-        return rest.size || connection->server.ended ? start_closing(connection) : STEP_WAIT;
+    if (relay->request.progress == AT_HEAD || relay->exchange.state == EXCHANGE_HOLDS)
+        return read_unasked(connection);
     HttpHead head;
     Parsed parsed = http_parse_response(&rest, &head);
     if (parsed == PARSE_MORE)
@@ -136,11 +144,13 @@ static Step read_response_head(Connection *connection) {
     if (parsed == PARSE_BAD ||
         !http_response_body(&head, relay->exchange.method, &relay->response.body))
         return bad_response(connection);
-    if (head.status == 101 && !(relay->websocket && relay->request.progress == COMPLETE)) {
+    if (head.status == 101 && !(relay->websocket && http_upgrades_to_websocket(&head) &&
+                                relay->request.progress == COMPLETE)) {
         error_set("it switches to a protocol that was not asked for");
         return bad_response(connection);
     }
     consume(&connection->server, rest);
+    relay->last |= head.status >= 200 && !http_persists(&head);
     exchange_reply(&relay->exchange, &head);
     http_write_response(&head, &connection->client.out);
     if (head.status == 101)
@@ -252,6 +262,10 @@ static Step relay_response(Connection *connection) {
         return relay_body(connection, &relay->response, &connection->server, &connection->client);
     if (relay->request.progress != COMPLETE)
         return connection->server.ended ? start_closing(connection) : STEP_WAIT;
+    if (relay->last) /* a server that answered early may still be reading */
+        return stream_unsent(&connection->server) && !connection->server.ended
+                   ? STEP_WAIT
+                   : start_closing(connection);
     exchange_end(&relay->exchange);
     *relay = (Relay){.exchange.connection = connection};
     connection_limit(connection, IDLE_MS);

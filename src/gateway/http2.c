@@ -33,7 +33,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *user) {
-    (void)session, (void)flags;
+    (void)session;
     Side *side = user;
     Pair *pair = pair_of(side, frame->hd.stream_id);
     if (!pair)
@@ -43,7 +43,10 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     if (++flow->field_count > HTTP_FIELDS_MAX ||
         store->size + name_size + value_size > HTTP_HEAD_MAX)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    flow_store_field(store, bytes_at(name, name_size), bytes_at(value, value_size));
+    POOL_SCOPE;
+    flow_store_field(store, (HttpField){(const char *)name,
+                                        bytes_text(bytes_trim(bytes_at(value, value_size))),
+                                        flags & NGHTTP2_NV_FLAG_NO_INDEX});
     return 0;
 }
 
@@ -195,7 +198,8 @@ static bool open_side(Side *side) {
         TRY(nghttp2_option_new(&options) == 0 && nghttp2_session_callbacks_new(&callbacks) == 0);
         nghttp2_option_set_no_auto_window_update(options, 1);
         nghttp2_option_set_no_closed_streams(options, 1);
-#if NGHTTP2_VERSION_NUM >= 0x013200 /* real peers send spaces around a value, and accept them */
+#if NGHTTP2_VERSION_NUM >=                                                                         \
+    0x013200 /* real peers send spaces around a value; on_header drops them */
         nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
 #endif
         /* A head that was accepted must not prove too large to send. */

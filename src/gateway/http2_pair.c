@@ -5,18 +5,20 @@
 
 #include "base/message.h"
 
-void flow_store_field(Buffer *store, Bytes name, Bytes value) {
-    buffer_add(store, name);
+void flow_store_field(Buffer *store, HttpField field) {
+    buffer_add_byte(store, field.sensitive);
+    buffer_add_text(store, field.name);
     buffer_add_byte(store, 0);
-    buffer_add(store, value);
+    buffer_add_text(store, field.value);
     buffer_add_byte(store, 0);
 }
 
 static HttpFields stored_fields(const Buffer *store) {
     HttpFields fields = {0};
-    Bytes rest = buffer_bytes(store), name, value;
-    while (take_until(&rest, '\0', &name) && take_until(&rest, '\0', &value))
-        PUSH(&fields, (HttpField){bytes_text(name), bytes_text(value)});
+    Bytes rest = buffer_bytes(store), sensitive, name, value;
+    while (take_bytes(&rest, 1, &sensitive) && take_until(&rest, '\0', &name) &&
+           take_until(&rest, '\0', &value))
+        PUSH(&fields, (HttpField){bytes_text(name), bytes_text(value), sensitive.data[0]});
     return fields;
 }
 
@@ -24,7 +26,8 @@ static nghttp2_nv *for_library(HttpFields fields) {
     nghttp2_nv *list = pool_allocate(fields.count * sizeof *list), *out = list;
     EACH (field, fields)
         *out++ = (nghttp2_nv){(uint8_t *)field->name, (uint8_t *)field->value, strlen(field->name),
-                              strlen(field->value), NGHTTP2_NV_FLAG_NONE};
+                              strlen(field->value),
+                              field->sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE};
     return list;
 }
 
@@ -166,13 +169,13 @@ static bool is_well_formed(const HttpHead *head) {
 
 static void store_request(Buffer *store, HttpHead *head, bool secure) {
     buffer_drop(store, store->size);
-    flow_store_field(store, bytes_of(":method"), bytes_of(head->method));
-    flow_store_field(store, bytes_of(":scheme"), bytes_of(secure ? "https" : "http"));
-    flow_store_field(store, bytes_of(":authority"), bytes_of(http_get(head->fields, "host")));
-    flow_store_field(store, bytes_of(":path"), bytes_of(head->target));
+    flow_store_field(store, (HttpField){":method", head->method});
+    flow_store_field(store, (HttpField){":scheme", secure ? "https" : "http"});
+    flow_store_field(store, (HttpField){":authority", http_get(head->fields, "host")});
+    flow_store_field(store, (HttpField){":path", head->target});
     http_remove(&head->fields, "host");
     EACH (field, head->fields)
-        flow_store_field(store, bytes_of(field->name), bytes_of(field->value));
+        flow_store_field(store, *field);
 }
 
 bool pair_judge(Relay *relay, Pair *pair) {
@@ -186,6 +189,8 @@ bool pair_judge(Relay *relay, Pair *pair) {
             : exchange_refuse(&pair->exchange, 400, "the request's method or target is malformed");
     TRY(state != EXCHANGE_WAITS);
     pair->judged = true;
+    if (state == EXCHANGE_HOLDS && http_take_expectation(&head))
+        respond(relay, pair, &(HttpHead){.status = 100}, false);
     if (state == EXCHANGE_ANSWERED)
         answer(relay, pair);
     else

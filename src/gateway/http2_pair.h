@@ -12,7 +12,7 @@ enum { CLIENT, SERVER, SIDES };
 typedef struct {
     int32_t id;            /* of the stream on that side; 0 until there is one */
     bool closed;           /* that stream is */
-    Buffer head, trailers; /* names and values, each terminated */
+    Buffer head, trailers; /* of each field: `sensitive`, then name and value, terminated */
     size_t field_count;
     Buffer data;
     size_t uncredited;
@@ -44,7 +44,7 @@ struct Relay {
 };
 
 /* `store` is a flow's head or trailers. */
-void flow_store_field(Buffer *store, Bytes name, Bytes value);
+void flow_store_field(Buffer *store, HttpField field);
 
 /* False while the request has to wait. */
 bool pair_judge(Relay *relay, Pair *pair);

@@ -72,12 +72,10 @@ static bool goes_in(const Item *secret, const char *lower_name) {
 }
 
 static bool is_credential_header(const char *name) {
-    char *lower = text_lower(name);
     EACH (secret, gateway_policy->of[SECRETS])
-        if (goes_in(secret, lower))
+        if (goes_in(secret, text_lower(name)))
             return true;
-    for (char *c = lower; (c = strchr(c, '_'));) /* many servers read the two alike */
-        *c = '-';
+    const char *lower = http_widest_name(name);
     return text_among(lower, USUAL_HEADERS " " OTHER_CREDENTIALS) || strstr(lower, "api-key") ||
            strstr(lower, "apikey") || text_ends_with(lower, "-authorization") ||
            text_ends_with(lower, "access-token") || text_ends_with(lower, "auth-token");
@@ -205,7 +203,7 @@ Texts secrets_swap(const WebRequest *request, HttpFields fields, Scrubber *scrub
                 scrubber_add(scrubber, real, base64_encode(bytes_of(text)));
                 real = text_format("Basic %s", real);
             }
-            field->value = real;
+            *field = (HttpField){field->name, real, .sensitive = true};
             texts_add_once(&used, secret->text);
         }
     return used;

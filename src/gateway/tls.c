@@ -98,7 +98,7 @@ static int verify_chain(X509_STORE_CTX *check, void *context) {
         load_bundles(context);
     }
     X509_STORE_CTX_free(trial);
-    return X509_verify_cert(check);
+    return X509_verify_cert(check) == 1;
 }
 
 bool tls_connect(Stream *stream, const char *host, Bytes protocols) {
@@ -111,7 +111,8 @@ bool tls_connect(Stream *stream, const char *host, Bytes protocols) {
     TRY(attach(stream, context));
     SSL *tls = stream->tls;
     SSL_set_connect_state(tls);
-    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    SSL_set_hostflags(tls,
+                      X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     bool named = host_is_address(host)
                      ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host)
                      : SSL_set1_host(tls, host) && SSL_set_tlsext_host_name(tls, host);
@@ -197,7 +198,8 @@ void tls_encrypt(Stream *stream) {
 }
 
 bool tls_say_goodbye(Stream *stream) {
-    TRY(!(SSL_get_shutdown(stream->tls) & SSL_SENT_SHUTDOWN));
+    /* After a fatal error, the library forbids it. */
+    TRY(!stream->broken && !(SSL_get_shutdown(stream->tls) & SSL_SENT_SHUTDOWN));
     SSL_shutdown(stream->tls);
     SSL_set_shutdown(stream->tls, SSL_get_shutdown(stream->tls) | SSL_SENT_SHUTDOWN);
     return true;

@@ -42,6 +42,19 @@ def test_a_server_that_the_host_would_not_trust_gets_no_request(world, user, fau
     assert site.connections and not site.requests
 
 
+@pytest.mark.parametrize("common_name_only, status", [(False, "204"), (True, "502")])
+def test_a_common_name_does_not_identify_a_server(world, user, common_name_only, status):
+    context = world.ca.server_context(HOST, common_name_only=common_name_only)
+
+    def serve(connection):
+        with context.wrap_socket(connection, server_side=True) as peer:
+            peer.recv(1000)
+            peer.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+
+    world.server(HOST, 443, serve)
+    assert keyed(user, "curl", "-so/dev/null", "-w%{http_code}", URL).ok() == status
+
+
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"])
 def test_a_company_authority_is_honoured(world, user, variable):
     company = Authority("company")
@@ -211,6 +224,6 @@ def test_a_plain_http2_server_that_speaks_first(world, user):
     assert user.hako("--allow", HOST, "node", "-e", script).ok() == "hello"
 
 
-def test_spaces_around_a_value_pass_in_http2(world, user):
-    nginx(world, HOST, 'add_header Back "$http_there"; return 200;')
-    assert "back: padded" in keyed(user, "curl", "-sSI", "--http2", "-HThere: padded ", URL).ok()
+def test_spaces_around_a_value_are_dropped_in_http2(world, user):
+    nginx(world, HOST, 'add_header Back "<$http_there>"; return 200;')
+    assert "back: <padded>" in keyed(user, "curl", "-sSI", "--http2", "-HThere: padded ", URL).ok()

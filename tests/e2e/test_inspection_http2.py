@@ -62,6 +62,34 @@ def test_a_trailer_cannot_carry_another_key(user, site):
     assert got["head"][":status"] == 403 and "x-api-key" in got["body"]
 
 
+def test_a_trailer_cannot_name_a_host(user, site):
+    assert node(user, """
+        const send = trailers => {
+          const stream = open('/count', {waitForTrailers: true});
+          stream.on('wantTrailers', () => stream.sendTrailers(trailers));
+          return outcome(stream.end('data')).then(got => got.head[':status']);
+        };
+        return [await send({sum: '1'}), await send({host: 'example.org'})];""") == [200, 400]
+
+
+def test_secrets_and_sensitive_fields_stay_out_of_the_compression_table(user, site):
+    assert node(user, """
+        const {head} = await outcome(session.request({':path': '/sensitive', plain: 'x', own: 'x',
+          'x-api-key': process.env.KEY, [http2.sensitiveHeaders]: ['own']}));
+        return [head.yours.split(' ').sort(), head[http2.sensitiveHeaders]];""") == \
+        [["own", "x-api-key"], ["mine"]]
+
+
+def test_a_held_request_is_told_to_continue(user, site):
+    user.write("~/.config/hako/policy.toml", f'[[git]]\nrepo = "{HOST}/app"\npush = ["*"]\n')
+    assert node(user, """
+        const stream = session.request(
+          {':method': 'POST', ':path': '/app/git-receive-pack', expect: '100-continue'});
+        await once(stream, 'continue');
+        return (await outcome(stream.end('0000'))).head[':status'];""") == 200
+    assert "expect" not in site.requests[0]
+
+
 def test_more_streams_than_either_side_takes_at_once(user, site):
     assert node(user, """
         await call('/');

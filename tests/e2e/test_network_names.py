@@ -97,6 +97,9 @@ REFUSED = [
     START + b"X: y\rHost: other.example.org\r\n\r\n",
     START + b"Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + BAD,
     START + b"Content-Length: 0\r\nContent-Length: 50\r\n\r\n" + BAD,
+    START + b"Connection: Host\r\n\r\n",
+    START + b"Connection: close, content-length\r\nContent-Length: %d\r\n\r\n" % len(BAD) + BAD,
+    START + b"Connection: Transfer-Encoding\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
     START + b"Transfer-Encoding: xchunked\r\n\r\n" + BAD,
 ]
 
@@ -139,8 +142,8 @@ def test_only_a_websocket_upgrade_becomes_a_tunnel(world, user):
     world.server("example.com", 80, switch)
     heard, _ = send(user, 80, *[GOOD[:-2] + b"Connection: Upgrade\r\nUpgrade: %s\r\n\r\nframe" % to
                                 for to in (b"websocket", b"h2c")])
-    assert heard[0].endswith(b"\r\n\r\nframe") and heard[1] == b""
-    assert b"h2c" not in heads[1]
+    assert heard[0].endswith(b"\r\n\r\nframe") and heard[1].startswith(b"HTTP/1.1 502 ")
+    assert b"h2c" not in heads[1] and b"Upgrade" not in heads[1]
 
 
 def test_plain_http_bodies_and_paths_arrive_unchanged(world, user):

@@ -62,18 +62,19 @@ class Authority:
             (store / name).write_bytes(self.file.read_bytes())
         self.file = store / "ca-certificates.crt"
 
-    def issue(self, *names):
+    def issue(self, *names, common_name_only=False):
         """The path of a file that holds a server's certificate and key."""
         key = ec.generate_private_key(ec.SECP256R1())
         path = self._folder / f"{x509.random_serial_number()}.pem"
+        alternatives = x509.SubjectAlternativeName([_alternative_name(name) for name in names])
         path.write_bytes(self._sign(names[0][:64], key, [
-            (x509.SubjectAlternativeName([_alternative_name(name) for name in names]), False),
+            *([] if common_name_only else [(alternatives, False)]),
             (x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False),
         ]) + key.private_bytes(PEM, serialization.PrivateFormat.PKCS8,
                                serialization.NoEncryption()))
         return path
 
-    def server_context(self, *names):
+    def server_context(self, *names, **options):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.issue(*names))
+        context.load_cert_chain(self.issue(*names, **options))
         return context

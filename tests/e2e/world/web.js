@@ -36,6 +36,9 @@ const routes = {
     reply.on('drain', more);
     more();
   },
+  '/sensitive': (request, reply) => reply.stream.respond({':status': 200, mine: 'x',
+    [http2.sensitiveHeaders]: ['mine'], yours: request.headers[http2.sensitiveHeaders].join(' ')},
+  {endStream: true}),
   '/written': (request, reply) => reply.end(`${written}`),
   '/stall': () => {},
   '/reset': (request, reply) => reply.write('part', () => reply.stream.destroy(new Error())),

@@ -1,0 +1,94 @@
+"""What RFC 9110 and 9112 ask of an intermediary, seen on the wire."""
+
+import pytest
+
+from world.wire import converse
+
+ALLOW = ["--allow", "example.com"]
+START = b"GET / HTTP/1.1\r\nHost: example.com\r\n"
+GET = START + b"\r\n"
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n"
+
+
+def serve(world, reply=OK + b"\r\n", port=80):
+    """Answers each head with `reply`, and never closes first. Gives the list of heads."""
+    heads = []
+
+    def answer(connection):
+        with connection.makefile("rb") as lines:
+            head = b""
+            for line in lines:
+                head += line
+                if line == b"\r\n":
+                    heads.append(head)
+                    connection.sendall(reply)
+                    head = b""
+
+    world.server("example.com", port, answer)
+    return heads
+
+
+def send(user, *messages, flags=ALLOW, port=80):
+    return converse(user, flags, *[("example.com", port, [each]) for each in messages])[0]
+
+
+def test_what_is_meant_for_one_hop_goes_no_further(world, user):
+    heads = serve(world)
+    send(user, START + b"Connection: X-Hop, keep-alive\r\nx-hop: 1\r\nX-End: 1\r\n\r\n",
+         START + b"TE: gzip, trailers\r\nConnection: TE\r\n\r\n",
+         START + b"TE: gzip\r\nConnection: TE\r\n\r\n",
+         b"GET / HTTP/1.0\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+    assert heads == [START + b"Connection: keep-alive\r\nX-End: 1\r\n\r\n",
+                     START + b"TE: trailers\r\nConnection: TE\r\n\r\n", GET,
+                     GET.replace(b"1.1", b"1.0")]
+
+
+def test_a_host_that_is_filled_in_has_the_port(world, user):
+    heads = serve(world, port=8080)
+    send(user, b"GET / HTTP/1.0\r\n\r\n", flags=["--allow", "example.com:8080"], port=8080)
+    assert heads == [b"GET / HTTP/1.0\r\nHost: example.com:8080\r\n\r\n"]
+
+
+@pytest.mark.parametrize("first, reply, count", [
+    (GET, OK + b"\r\n", 2),
+    (GET, OK + b"\r\n\r\n", 2),
+    (GET, OK + b"Connection: close\r\n\r\n", 1),
+    (GET, OK.replace(b"1.1", b"1.0") + b"\r\n", 1),
+    (GET, OK.replace(b"1.1", b"1.0") + b"Connection: keep-alive\r\n\r\n", 2),
+    (START + b"Connection: close\r\n\r\n", OK + b"\r\n", 1),
+    (GET.replace(b"1.1", b"1.0"), OK + b"\r\n", 1),
+], ids=["kept", "stray CRLF", "server closes", "1.0 server", "1.0 kept", "client closes", "1.0"])
+def test_no_request_follows_the_last(world, user, first, reply, count):
+    heads = serve(world, reply)
+    heard, = send(user, first + GET)
+    assert heard.count(b" 200 ") == len(heads) == count
+
+
+@pytest.mark.parametrize("reply, status", [
+    (OK + b"\r\n", b"200"),
+    (OK + b"Content-Length: 5\r\n\r\n", b"502"),
+    (OK + b"X: a\r\n b\r\n\r\n", b"502"),
+    (b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", b"101"),
+    (b"HTTP/1.1 101 OK\r\nUpgrade: h2c\r\n\r\n", b"502"),
+], ids=["plain", "two lengths", "folded", "websocket", "another protocol"])
+def test_a_response_that_cannot_be_passed_on_becomes_a_502(world, user, reply, status):
+    serve(world, reply)
+    heard, = send(user, START + b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+    assert heard.split()[1] == status
+
+
+def test_only_http_1_1_is_told_to_continue(world, user):
+    serve(world)
+    rules = user.write("~/rules.toml", '[[git]]\nrepo = "example.com/app"\npush = ["*"]\n')
+    push = (b"POST /app/git-receive-pack HTTP/1.%d\r\nHost: example.com\r\n"
+            b"Expect: 100-continue\r\nContent-Length: 4\r\n\r\n0000")
+    heard = send(user, push % 1, push % 0, flags=["--policy", rules])
+    assert [reply.split()[1] for reply in heard] == [b"100", b"200"]
+
+
+def test_an_override_is_known_with_underscores_too(world, user):
+    serve(world)
+    rules = user.write("~/rules.toml", '[[http]]\nhost = "example.com"\nallow = ["GET /"]\n')
+    heard = send(user, START + b"X_Other: DELETE\r\n\r\n",
+                 START + b"X_HTTP_Method-Override: DELETE\r\n\r\n", flags=["--policy", rules])
+    assert [reply.split()[1] for reply in heard] == [b"200", b"403"]
