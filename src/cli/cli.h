@@ -11,7 +11,7 @@ MUST_USE Subcommand cli_run, cli_run_short, cli_ps, cli_exec, cli_stop, cli_log,
     cli_init, cli_trust, cli_help, cli_version;
 MUST_USE Subcommand cli_diff, cli_apply, cli_discard, cli_import;
 MUST_USE Subcommand cli_undo, cli_gc;
-MUST_USE Subcommand cli_check;
+MUST_USE Subcommand cli_check, cli_completion;
 
 typedef struct {
     const char *name;
@@ -19,6 +19,10 @@ typedef struct {
     const char *usage, *help;
 } Command;
 extern const Command commands[]; /* ends with a zeroed one */
+/* NULL if there is none, or the word is only reserved. */
+const Command *command_named(const char *name);
+/* "--ro PATH", and a setting's other flags. */
+Texts help_flags(const Setting *setting);
 
 /* Reads the settings' flags, `options` and the command, and loads the policy. */
 MUST_USE bool cli_request(Texts words, const Option *options, Request *out);

@@ -25,19 +25,19 @@ static void print_entry(const char *name, const char *help) {
     putchar('\n');
 }
 
-static const char *flags_of(const Setting *setting, const char *separator) {
+Texts help_flags(const Setting *setting) {
     Texts flags = {0};
     for (const Flag *flag = setting->flags; flag->name; flag++)
         PUSH(&flags,
              flag->arguments ? text_format("%s %s", flag->name, flag->arguments) : flag->name);
-    return text_join(flags, separator);
+    return flags;
 }
 
 static void print_options(void) {
     puts("\nOptions:");
     for (SettingId id = 0; id < SETTING_COUNT; id++)
         if (settings[id].flags[0].name)
-            print_entry(flags_of(&settings[id], ", "), settings[id].help);
+            print_entry(text_join(help_flags(&settings[id]), ", "), settings[id].help);
     puts("\nExit status: the command's own; 128+N for signal N; 123 something was blocked "
          "(--fail-on-block);\n"
          "124 a limit ended the run; 125 hako failed or refused; 126 and 127 as in a shell.");
@@ -48,7 +48,8 @@ static void print_settings(void) {
     puts("| Key | Flag | Meaning | Without trust |\n|---|---|---|---|");
     for (const Setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
         printf("| %s | %s | %s%s | %s |\n", setting->key ? text_format("`%s`", setting->key) : "",
-               setting->flags[0].name ? text_format("`%s`", flags_of(setting, "`, `")) : "",
+               setting->flags[0].name ? text_format("`%s`", text_join(help_flags(setting), "`, `"))
+                                      : "",
                setting->help,
                setting->choices
                    ? text_format(" (`%s`)", text_join(text_split(setting->choices, ' '), "`, `"))
@@ -77,13 +78,11 @@ bool cli_help(Texts words, int *status) {
         (words.count ? print_settings : print_overview)();
         return true;
     }
-    const Command *command = commands;
-    while (command->name && !(command->run && text_is(command->name, words.at[0])))
-        command++;
-    if (!command->name)
+    const Command *command = command_named(words.at[0]);
+    if (!command)
         return fail("there is no subcommand \"%s\" (see hako --help)", words.at[0]);
     printf("Usage: hako %s %s\n  %s\n", command->name, command->usage, command->help);
-    if (strstr(command->usage, "[OPTION...]"))
+    if (strstr(command->usage, "[OPTION..."))
         print_options();
     return true;
 }

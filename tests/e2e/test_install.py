@@ -1,10 +1,14 @@
 """The installed tree can be moved, and is whole."""
 
+import json
+import re
 import shutil
 import stat
 from pathlib import Path
 
 import pytest
+
+from world import layout
 
 
 @pytest.fixture
@@ -48,3 +52,42 @@ def test_the_apparmor_profile_is_shipped(world):
 def test_help_and_version(user):
     assert user.hako("--version").ok().startswith("hako ")
     assert "--allow" in user.hako("--help").ok()
+
+
+def manual(user, page):
+    result = user.run("man", "--warnings", page, env={"MANWIDTH": "400"})
+    assert not result.err
+    return result.ok()
+
+
+def test_the_man_pages_hold_every_subcommand_flag_and_key(user):
+    program, policy = manual(user, "hako"), manual(user, "hako-policy")
+    entries = re.findall(r"^  (\S+(?: [-A-Z]\S*)*)", user.hako("help").ok(), re.M)
+    keys = re.findall(r"^\| `(\S+)`", user.hako("help", "settings").ok(), re.M)
+    assert "--allow HOST" in entries and "undo" in entries and "network.allow" in keys
+    assert not [entry for entry in entries if f"\n       {entry}" not in program]
+    assert not [key for key in keys if f"\n       {key}" not in policy]
+
+
+@pytest.mark.parametrize("program", [Path("/usr/local/bin/hako"),
+                                     *sorted(Path("/usr/local/libexec/hako").glob("*"))],
+                         ids=lambda program: program.name)
+def test_every_program_is_hardened(user, program):
+    if layout.is_sanitized():
+        pytest.skip("the sanitizers take the place of _FORTIFY_SOURCE")
+    elf = user.run("readelf", "--wide", "--file-header", "--segments", "--dynamic", program).ok()
+    assert re.search(r"Type: +DYN", elf) and "TEXTREL" not in elf
+    assert "GNU_RELRO" in elf and "BIND_NOW" in elf
+    assert re.search(r"GNU_STACK .* RW ", elf) and " RWE " not in elf
+
+
+def test_every_source_is_compiled_with_the_stack_protector_and_fortified():
+    """A static program holds the C library's checking functions in any case, so its symbols
+    would prove nothing."""
+    if layout.is_sanitized():
+        pytest.skip("the sanitizers take the place of _FORTIFY_SOURCE")
+    units = json.loads((layout.build_folder() / "compile_commands.json").read_text())
+    wanted = {"-O2", "-fstack-protector-strong", "-fstack-clash-protection", "-D_FORTIFY_SOURCE=2"}
+    assert units
+    assert not [unit["file"] for unit in units
+                if not wanted <= set(unit["command"].split()) or "-fno-stack" in unit["command"]]
