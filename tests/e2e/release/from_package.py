@@ -1,0 +1,86 @@
+"""The .deb installs in a fresh Debian or Ubuntu root, works there, and can be removed."""
+
+import shutil
+
+import pytest
+
+from main_job import INPUTS, check_main_job
+
+# Not chroot: the kernel gives no user namespace to a process in one.
+ENTER = """
+    root=$1 && shift
+    mount --bind $root $root
+    for folder in dev proc users; do mount --rbind /$folder $root/$folder; done
+    mount --bind {inputs} $root/media
+    folder=$PWD && cd $root && pivot_root . mnt && umount -l /mnt && cd $folder
+    exec "$@"
+""".format(inputs=INPUTS / "package")
+
+
+class FreshRoot:
+    def __init__(self, world, root):
+        self.user, self.root, self.path = world.user, root, root.mkdir("/srv/fresh")
+        root.run("tar", "-C", self.path, "-xf", INPUTS / "package/root.tar", timeout=300).ok()
+        (self.path / "users").mkdir()
+        for name in "passwd", "group":
+            with open(f"/etc/{name}") as source, open(self.path / "etc" / name, "a") as target:
+                target.writelines(line for line in source if line.startswith("user:"))
+        shutil.copy("/etc/resolv.conf", self.path / "etc")
+
+    def run(self, *command, **options):
+        return self.root.run("unshare", "--mount", "sh", "-ec", ENTER, "-", self.path, *command,
+                             timeout=600, **options)
+
+    def sh(self, script):
+        return self.run("sh", "-ec", script, env={"DEBIAN_FRONTEND": "noninteractive"})
+
+    def as_user(self, *command):
+        return self.run(*self.user.command(*command), env=self.user.env, cwd=self.user.project)
+
+    def install(self, packages):
+        self.sh(f"dpkg --force-unsafe-io --install {packages}").ok()
+
+
+@pytest.fixture
+def fresh(world, root):
+    fresh = FreshRoot(world, root)
+    fresh.install("$(find /media/depends -name '*.deb') /media/hako.deb")
+    return fresh
+
+
+@pytest.mark.timeout(900)
+def test_the_main_job(world, fresh):
+    # Before curl, which needs the same libraries, can hide a gap in Depends.
+    libraries = fresh.sh("ldd /usr/libexec/hako/hako-gateway /usr/libexec/hako/hako-wall").ok()
+    assert "libssl" in libraries and "not found" not in libraries
+    fresh.as_user("hako", "doctor").ok()
+    fresh.install("$(find /media/tools -name '*.deb' ! -name 'apparmor_*')")
+    check_main_job(world, fresh.as_user)
+
+    for name in ["man/man1/hako.1.gz", "man/man5/hako-policy.5.gz", "doc/hako/docs/policy.md",
+                 "bash-completion/completions/hako", "zsh/vendor-completions/_hako",
+                 "fish/vendor_completions.d/hako.fish"]:
+        assert (fresh.path / "usr/share" / name).stat().st_size
+    assert "glibc (= " in fresh.sh("dpkg-query -W -f '${Built-Using}' hako").ok()
+
+
+@pytest.mark.timeout(900)
+def test_the_apparmor_profile_follows_apparmors_version(fresh):
+    link, abi = fresh.path / "etc/apparmor.d/hako", fresh.path / "etc/apparmor.d/abi/4.0"
+    assert not link.is_symlink()
+    fresh.install("$(find /media/tools -name '*.deb')")
+    assert link.is_symlink() == abi.exists()
+    fresh.sh("apparmor_parser --skip-kernel-load --skip-cache /etc/apparmor.d").ok()
+
+    if not abi.exists():
+        fresh.sh("mkdir -p /tmp/newer/DEBIAN /tmp/newer/etc/apparmor.d/abi; cd /tmp/newer;"
+                 " touch etc/apparmor.d/abi/4.0; printf '%s\\n' 'Package: newer' 'Version: 4'"
+                 " 'Architecture: all' 'Maintainer: hako' 'Description: stands for AppArmor 4'"
+                 " >DEBIAN/control; dpkg-deb --build . ../newer.deb").ok()
+        fresh.install("/tmp/newer.deb")
+    assert fresh.sh("cat /etc/apparmor.d/hako").ok() == (
+        fresh.sh("hako doctor --apparmor-profile").ok())
+
+    fresh.sh("dpkg --purge hako").ok()
+    assert not link.is_symlink()
+    assert not fresh.sh("find /etc /usr -name '*hako*'").ok()
