@@ -121,8 +121,9 @@ bool wall_start(const Plan *plan, uint64_t deadline_ms, Box *box) {
     box->commands = ends[0];
     AUTO_CLOSE int theirs = ends[1], null = open_beneath(box->root.root, "dev/null", O_RDWR, 0);
     Texts fields = TEXTS("/", "0", number_field(deadline_ms), "0",
-                         number_field(plan->machine.count + 1), WALL_PROGRAM),
+                         number_field(plan->machine.count + 1)),
           environment = helper_environment("");
+    PUSH(&fields, WALL_PROGRAM);
     EACH (word, plan->machine)
         PUSH(&fields, *word);
     EACH (variable, environment)

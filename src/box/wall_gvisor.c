@@ -36,9 +36,10 @@ static bool plan_gvisor(Plan *plan) {
     PUSH(&plan->mounts, (Mount){MOUNT_FILE, WALL_FOLDER "/config.json",
                                 .content = bytes_of(container_spec()), .why = "the wall"});
     /* Shared file access: nothing is cached, so the host's edits and new masks show at once. */
-    plan->machine = TEXTS(WALL_LENDS, runsc, "--rootless", "--host-uds=open", "--ignore-cgroups",
-                          "--network=host", "--file-access=shared", "--overlay2=none", "--dcache=0",
-                          "--root=" WALL_FOLDER "/state", "run", "--bundle=" WALL_FOLDER, "box");
+    plan->machine =
+        TEXTS(WALL_LENDS, runsc, "--rootless", "--host-uds=open", "--ignore-cgroups",
+              "--network=host", "--file-access=shared", "--overlay2=none", "--dcache=0", "--root",
+              path_join(WALL_FOLDER, "state"), "run", "--bundle", WALL_FOLDER, "box");
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "workspace/upkeep.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -12,6 +11,7 @@
 #include "workspace/folder_watch.h"
 #include "workspace/git_folders.h"
 #include "workspace/masks.h"
+#include "workspace/originals.h"
 
 /* Closing an inotify instance takes longer than a short run does, so watching starts late, with a
  * look at what has happened until then. */
@@ -19,13 +19,6 @@ enum { START_MS = 20, WHOLE_TREE_MS = 2000, REMEMBERED_MAX = 1 << 20, WATCHED_DE
 
 /* Beside inotify's bits: the event is the making of this very path. */
 enum { NAMED_NOW = 1 << 20 };
-
-/* The host's own guarded file or folder, which a nested box can remove or move away. */
-typedef struct {
-    const Share *share;
-    mode_t mode;
-    int folder; /* a descriptor, which follows it; -1 for a file */
-} Original;
 
 static struct {
     Covers *covers;
@@ -37,7 +30,6 @@ static struct {
     Map box_made;  /* inodes of matches of a mask that are the box's own */
     Map contents;  /* real path of a guarded file to a Buffer: as it last was for certain */
     Map uncovered; /* real paths that were open to the box for a moment, to their Covered */
-    Map originals; /* real path to Original, under --nested */
 } upkeep;
 
 static void lay(Mounts mounts) {
@@ -90,29 +82,13 @@ static void keep_mask(Share *share, const Finding *finding, bool rewritten) {
             box_holds_open(upkeep.box, &info) ? "opened it" : "could have read it in the moment"));
 }
 
-static void remember_original(const Covered *covered, const char *path) {
-    const Share *share = &covered->share;
-    const char *real = path_join(share->top, path);
-    struct stat info;
-    if (!upkeep.plan->restores || map_has(&upkeep.originals, real) ||
-        !stat_beneath(share->fd, path, &info))
-        return;
-    /* Another run's box may have made it, and then it must not come back. */
-    if (nanoseconds(info.st_ctim) >=
-        journal_company_since(&covered->journal, upkeep.covers->place, share))
-        return;
-    Original *original = allocate(sizeof *original);
-    *original = (Original){share, info.st_mode,
-                           S_ISDIR(info.st_mode) ? open_beneath(share->fd, path, O_PATH, 0) : -1};
-    map_put(&upkeep.originals, real, original);
-}
-
 static void remember_content(const Covered *covered, const char *path) {
     const Share *share = &covered->share;
     const char *real = path_join(share->top, path);
     Buffer *buffer = map_get(&upkeep.contents, real);
     Bytes content;
-    remember_original(covered, path);
+    if (upkeep.plan->restores)
+        originals_remember(upkeep.covers->place, covered, path);
     if (!read_beneath(share->fd, path, REMEMBERED_MAX, &content))
         return;
     if (!buffer)
@@ -151,10 +127,10 @@ static void restore(Covered *covered, const char *path) {
     if (!(before ? held_swap(share->held, path, buffer_bytes(before))
                  : held_take(share->held, path)))
         upkeep.tell(error_text());
-    const Original *original = map_get(&upkeep.originals, real);
-    AUTO_CLOSE int restored = original ? open_beneath(share->fd, path, O_RDONLY, 0) : -1;
+    AUTO_CLOSE int restored =
+        originals_mode(real) ? open_beneath(share->fd, path, O_RDONLY, 0) : -1;
     if (restored >= 0)
-        fchmod(restored, original->mode & 0777);
+        fchmod(restored, originals_mode(real) & 0777);
     lay_guard(covered, path);
     upkeep.tell(text_format("the box may have written to the guarded %s while it was being "
                             "replaced, so the new content is held",
@@ -438,43 +414,8 @@ void upkeep_before_creating(pid_t thread, long call, const char *path) {
     authors_note(thread, call, known ? name : NULL);
 }
 
-static bool move_back(const Original *original, const char *path, int parent, const char *now) {
-    const Share *share = original->share;
-    struct stat info;
-    AUTO_CLOSE int from = open_beneath(share->fd, path_parent(now), O_PATH | O_DIRECTORY, 0);
-    TRY(from >= 0 && (!stat_beneath(share->fd, path, &info) || held_take(share->held, path)));
-    return renameat2(from, path_name(now), parent, path_name(path), RENAME_NOREPLACE) == 0 ||
-           fail_errno("cannot move it back from %s", now);
-}
-
-/* Not before the end, since an editor or git on the host removes a file only for a moment. */
-static void put_back(const char *real, const Original *original) {
-    const Share *share = original->share;
-    const char *path = path_below(real, share->top), *now = NULL;
-    const Buffer *content = map_get(&upkeep.contents, real);
-    struct stat info;
-    if (original->folder >= 0 && fstat(original->folder, &info) == 0 && info.st_nlink)
-        now = link_target(AT_FDCWD, fd_path(original->folder));
-    now = now ? path_below(now, share->top) : NULL;
-    AUTO_CLOSE int parent = open_beneath(share->fd, path_parent(path), O_PATH | O_DIRECTORY, 0);
-    if (parent < 0 || (now ? text_is(now, path) : !content || stat_beneath(share->fd, path, &info)))
-        return;
-    bool done =
-        now ? move_back(original, path, parent, now)
-            : file_replace(parent, path_name(path), buffer_bytes(content), original->mode & 0777);
-    upkeep.tell(
-        text_format("the guarded %s was removed during a --nested run, and %s%s", path,
-                    done ? "is back" : "could not be put back: ", done ? "" : error_text()));
-}
-
 void upkeep_stop(void) {
     upkeep.ended = true;
     catch_up();
-    EACH (entry, upkeep.originals) {
-        POOL_SCOPE;
-        Original *original = entry->value;
-        put_back(entry->key, original);
-        close_fd(&original->folder);
-    }
-    map_free_all(&upkeep.originals);
+    originals_put_back(&upkeep.contents, upkeep.tell);
 }

@@ -20,7 +20,7 @@ NOT_FOR_GVISOR = {
         *stop_is_certain* *shown_a_control_socket* *cannot_hold_an_overlay* *one_inotify*""",
     "it needs the name of the program that connects": "*summary_says_what* *not_called_blocked*",
     "it needs the order of the host's edit and the box's call, which only traps give": """
-        *wins_the* *when_the_host_edits_it* *host_replaces_the_file* *without_inotify*
+        *when_the_host_edits_it* *host_replaces_the_file* *without_inotify*
         *what_the_host_creates*""",
     "a guest's first walk is whole": "*past_the_first_walk* *walk_of_a_large_tree*",
     "gVisor differs: see docs/walls.md": """*static_binary* *exec_has_a_terminal*
