@@ -57,8 +57,9 @@ bool box_has_mount_at(const Box *box, const char *inside) {
            info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
-bool box_holds_open(const Box *box, const struct stat *file) {
-    AUTO_CLOSE int proc = open_beneath(box->root.root, "proc", O_PATH | O_DIRECTORY, 0);
+bool box_any_descriptor(int root, bool (*test)(int folder, const char *name, void *owner),
+                        void *owner) {
+    AUTO_CLOSE int proc = open_beneath(root, "proc", O_PATH | O_DIRECTORY, 0);
     Texts processes = {0};
     ignore(proc >= 0 && folder_list(proc, &processes));
     EACH (process, processes) {
@@ -68,15 +69,23 @@ bool box_holds_open(const Box *box, const struct stat *file) {
                                  : -1;
         Texts numbers = {0};
         ignore(fds >= 0 && folder_list(fds, &numbers));
-        EACH (number, numbers) {
-            struct statx open;
-            if (statx(fds, *number, 0, STATX_INO, &open) == 0 && open.stx_ino == file->st_ino &&
-                makedev(open.stx_dev_major, open.stx_dev_minor) == file->st_dev &&
-                !(open.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        EACH (number, numbers)
+            if (test(fds, *number, owner))
                 return true;
-        }
     }
     return false;
+}
+
+static bool is_open_file(int folder, const char *name, void *owner) {
+    const struct stat *file = owner;
+    struct statx open;
+    return statx(folder, name, 0, STATX_INO, &open) == 0 && open.stx_ino == file->st_ino &&
+           makedev(open.stx_dev_major, open.stx_dev_minor) == file->st_dev &&
+           !(open.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+bool box_holds_open(const Box *box, const struct stat *file) {
+    return box_any_descriptor(box->root.root, is_open_file, (void *)file);
 }
 
 void box_kill(const Box *box) {

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "box/amend.h"
 
 static uint64_t field(const char *content, const char *name) {
     const char *found = strstr(content, text_format("\n%s:", name));
@@ -31,31 +32,29 @@ static uint64_t total(int root, const char *file, Texts names) {
     return sum;
 }
 
+typedef struct {
+    Map inodes;
+    uint64_t bytes;
+} Tally;
+
+static bool count_memory_file(int folder, const char *name, void *owner) {
+    Tally *tally = owner;
+    const char *target = link_target(folder, name);
+    struct stat info;
+    if (target && text_after(target, "/memfd:") && fstatat(folder, name, &info, 0) == 0 &&
+        !map_has(&tally->inodes, number_field(info.st_ino))) {
+        map_put(&tally->inodes, number_field(info.st_ino), NULL);
+        tally->bytes += (uint64_t)info.st_blocks * 512;
+    }
+    return false;
+}
+
 /* A file in memory need not be mapped, and gVisor keeps all of its guest's memory in one. */
 static uint64_t memory_files(int root) {
-    AUTO_CLOSE int proc = open_beneath(root, "proc", O_PATH | O_DIRECTORY, 0);
-    AUTO_MAP Map counted = {0};
-    Texts entries = {0};
-    uint64_t sum = 0;
-    ignore(folder_list(proc, &entries));
-    EACH (entry, entries) {
-        POOL_SCOPE;
-        AUTO_CLOSE int fds = isdigit((unsigned char)**entry)
-                                 ? openat(proc, path_join(*entry, "fd"), O_PATH | O_CLOEXEC)
-                                 : -1;
-        Texts numbers = {0};
-        ignore(fds >= 0 && folder_list(fds, &numbers));
-        EACH (number, numbers) {
-            const char *target = link_target(fds, *number);
-            struct stat info;
-            if (!target || !text_after(target, "/memfd:") || fstatat(fds, *number, &info, 0) < 0 ||
-                map_has(&counted, number_field(info.st_ino)))
-                continue;
-            map_put(&counted, number_field(info.st_ino), NULL);
-            sum += (uint64_t)info.st_blocks * 512;
-        }
-    }
-    return sum;
+    Tally tally = {0};
+    box_any_descriptor(root, count_memory_file, &tally);
+    map_free(&tally.inodes);
+    return tally.bytes;
 }
 
 uint64_t usage_tasks(int root) {
