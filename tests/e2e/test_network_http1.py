@@ -2,12 +2,16 @@
 
 import pytest
 
+from world import layout, wait_for
 from world.wire import converse
 
 ALLOW = ["--allow", "example.com"]
 START = b"GET / HTTP/1.1\r\nHost: example.com\r\n"
 GET = START + b"\r\n"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n"
+GIT_RULE = '[[git]]\nrepo = "example.com/app"\npush = ["*"]\n'
+PUSH = (b"POST /app/git-receive-pack HTTP/1.%d\r\nHost: example.com\r\n"
+        b"Expect: 100-continue\r\nContent-Length: 4\r\n\r\n")
 
 
 def serve(world, reply=OK + b"\r\n", port=80):
@@ -79,11 +83,29 @@ def test_a_response_that_cannot_be_passed_on_becomes_a_502(world, user, reply, s
 
 def test_only_http_1_1_is_told_to_continue(world, user):
     serve(world)
-    rules = user.write("~/rules.toml", '[[git]]\nrepo = "example.com/app"\npush = ["*"]\n')
-    push = (b"POST /app/git-receive-pack HTTP/1.%d\r\nHost: example.com\r\n"
-            b"Expect: 100-continue\r\nContent-Length: 4\r\n\r\n0000")
-    heard = send(user, push % 1, push % 0, flags=["--policy", rules])
+    rules = user.write("~/rules.toml", GIT_RULE)
+    heard = send(user, PUSH % 1 + b"0000", PUSH % 0 + b"0000", flags=["--policy", rules])
     assert [reply.split()[1] for reply in heard] == [b"100", b"200"]
+
+
+@pytest.mark.parametrize("body, answered", [(b"0000", True), (b"", False)], ids=["sent", "held"])
+def test_a_request_that_is_still_held_has_no_response(world, user, body, answered):
+    def answer(connection):
+        if answered:
+            connection.recv(1000)
+        wait_for(user.path("asked").exists)
+        connection.sendall(OK + b"\r\n")
+
+    world.server("example.com", 80, answer)
+    rules = user.write("~/rules.toml", GIT_RULE)
+    result = user.hako("--policy", rules, "--", layout.PYTHON, "-ISc", f"""if True:
+        import socket
+        peer = socket.create_connection(("example.com", 80))
+        peer.sendall({PUSH % 1 + body})
+        peer.recv(1000)
+        open("asked", "w").close()
+        print(peer.recv(1000))""")
+    assert ("200 OK" in result.ok()) == answered
 
 
 def test_an_override_is_known_with_underscores_too(world, user):
