@@ -7,5 +7,6 @@ set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
 
 find_program(HAKO_QEMU NAMES qemu-aarch64-static qemu-aarch64 NO_CMAKE_FIND_ROOT_PATH)
 if(HAKO_QEMU)
-  set(CMAKE_CROSSCOMPILING_EMULATOR ${HAKO_QEMU} -L ${CMAKE_SYSROOT})
+  # The architected algorithm for pointer authentication is very slow to emulate.
+  set(CMAKE_CROSSCOMPILING_EMULATOR ${HAKO_QEMU} -cpu max,pauth-impdef=on -L ${CMAKE_SYSROOT})
 endif()

@@ -1,5 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+set(timeout 120)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(timeout 900)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *_test.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
@@ -12,5 +17,5 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${JANSSON_LDFLAGS})
   target_compile_definitions(${name} PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT ${timeout})
 endforeach()
