@@ -5,11 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 
+#include "base/doubt.h"
 #include "base/path.h"
+
+enum { DRAFT_DIGITS = 12, DRAFT_TRIES = 8 };
 
 void close_fd(int *fd) {
     int saved = errno;
@@ -55,7 +59,7 @@ bool read_all(int fd, size_t limit, Buffer *out) {
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)
-            return fail("%s", strerror(errno));
+            return doubt_note("") || fail("%s", strerror(errno));
         out->size += (size_t)got;
         total += (size_t)got;
         if (total > limit) {
@@ -68,7 +72,7 @@ bool read_all(int fd, size_t limit, Buffer *out) {
 bool file_read(int dir, const char *path, size_t limit, Bytes *out) {
     AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
-        return fail_errno("cannot read %s", path);
+        return doubt_note(path) || fail_errno("cannot read %s", path);
     AUTO_BUFFER Buffer content = {0};
     if (!read_all(fd, limit, &content))
         return fail_context("cannot read %s", path);
@@ -83,6 +87,8 @@ const char *file_text(int dir, const char *path) {
     while (fd >= 0 && content.size < 4 << 20 &&
            (size = read(fd, buffer_reserve(&content, 4096), 4096)) > 0)
         content.size += (size_t)size;
+    if (size < 0)
+        doubt_note(path);
     return size == 0 ? buffer_text(&content) : NULL;
 }
 
@@ -91,11 +97,30 @@ bool file_write(int dir, const char *path, Bytes content, mode_t mode) {
     return (fd >= 0 && write_all(fd, content)) || fail_errno("cannot write %s", path);
 }
 
-bool file_replace(int dir, const char *path, Bytes content, mode_t mode) {
-    uint8_t unique[6];
+/* A draft that nobody has locked is one whose writer was killed. */
+static void remove_stale_drafts(int dir, const char *path) {
+    POOL_SCOPE;
+    const char *parent = path_parent(path);
+    AUTO_CLOSE int folder = openat(dir, parent[0] ? parent : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Texts names = {0};
+    ignore(folder >= 0 && folder_list(folder, &names));
+    EACH (name, names) {
+        const char *rest = text_after(*name, text_format("%s.", path_name(path)));
+        if (!rest || strspn(rest, "0123456789abcdef") != DRAFT_DIGITS ||
+            !text_is(rest + DRAFT_DIGITS, ".tmp"))
+            continue;
+        AUTO_CLOSE int fd = open_quietly(folder, *name, O_RDONLY, 0);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(folder, *name, 0);
+    }
+}
+
+static bool replace_by_draft(int dir, const char *path, Bytes content, mode_t mode) {
+    uint8_t unique[DRAFT_DIGITS / 2];
     random_fill(unique, sizeof unique);
     const char *draft = text_format("%s.%s.tmp", path, text_hex(bytes_at(unique, sizeof unique)));
     AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    ignore(fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0);
     if (fd >= 0 && write_all(fd, content) && fdatasync(fd) == 0 &&
         renameat(dir, draft, dir, path) == 0)
         return true;
@@ -105,13 +130,21 @@ bool file_replace(int dir, const char *path, Bytes content, mode_t mode) {
     return false;
 }
 
+bool file_replace(int dir, const char *path, Bytes content, mode_t mode) {
+    remove_stale_drafts(dir, path);
+    /* Another writer may remove the draft in the moment before it is locked. */
+    for (int tries = 1; !replace_by_draft(dir, path, content, mode); tries++)
+        TRY(errno == ENOENT && tries < DRAFT_TRIES);
+    return true;
+}
+
 bool file_exists(const char *path) {
-    return access(path, F_OK) == 0;
+    return access(path, F_OK) == 0 || doubt_note(path);
 }
 
 bool folder_exists(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return stat_at(AT_FDCWD, path, 0, &info) && S_ISDIR(info.st_mode);
 }
 
 bool folder_make(const char *path) {
@@ -129,7 +162,7 @@ bool folder_list(int dir, Texts *out) {
     AUTO_CLOSE int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
-        return fail_errno("cannot list the folder");
+        return doubt_note("a folder") || fail_errno("cannot list the folder");
     fd = -1;
     Texts names = {0};
     errno = 0;
@@ -137,7 +170,7 @@ bool folder_list(int dir, Texts *out) {
         if (!text_is(entry->d_name, ".") && !text_is(entry->d_name, ".."))
             PUSH(&names, text_copy(entry->d_name));
     if (errno)
-        return fail_errno("cannot list the folder");
+        return doubt_note("a folder") || fail_errno("cannot list the folder");
     texts_sort(&names);
     *out = names;
     return true;
@@ -146,7 +179,7 @@ bool folder_list(int dir, Texts *out) {
 Texts folder_names(const char *path) {
     AUTO_CLOSE int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     Texts names = {0};
-    ignore(dir >= 0 && folder_list(dir, &names));
+    ignore(dir >= 0 ? folder_list(dir, &names) : doubt_note(path));
     return names;
 }
 

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "base/doubt.h"
+
 enum { LINKS_MAX = 40, REMOVE_DEPTH_MAX = 64 };
 
 const char *path_join(const char *folder, const char *name) {
@@ -51,6 +53,8 @@ const char *path_below(const char *path, const char *folder) {
 const char *link_target(int dir, const char *path) {
     char target[PATH_MAX];
     ssize_t size = readlinkat(dir, path, target, sizeof target);
+    if (size < 0)
+        doubt_note(path);
     return size < 0 ? NULL : bytes_text(bytes_at(target, (size_t)size));
 }
 
@@ -101,7 +105,10 @@ int open_quietly(int dir, const char *path, int flags, mode_t mode) {
         .mode = flags & O_CREAT ? mode : 0,
         .resolve = RESOLVE_NO_SYMLINKS | (dir == AT_FDCWD ? 0 : RESOLVE_BENEATH),
     };
-    return (int)syscall(SYS_openat2, dir, path[0] ? path : ".", &how, sizeof how);
+    int fd = (int)syscall(SYS_openat2, dir, path[0] ? path : ".", &how, sizeof how);
+    if (fd < 0)
+        doubt_note(path);
+    return fd;
 }
 
 int open_beneath(int dir, const char *path, int flags, mode_t mode) {
@@ -121,14 +128,14 @@ int open_in_root(int root, const char *path, int flags) {
 
 bool stat_beneath(int dir, const char *path, struct stat *out) {
     AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
-    return fd >= 0 && fstat(fd, out) == 0;
+    return fd >= 0 && (fstat(fd, out) == 0 || doubt_note(path));
 }
 
 bool read_beneath(int dir, const char *path, size_t limit, Bytes *out) {
     AUTO_CLOSE int fd = open_beneath(dir, path, O_RDONLY, 0);
     TRY(fd >= 0);
     struct stat info;
-    if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode)) {
+    if (!stat_at(fd, "", AT_EMPTY_PATH, &info) || !S_ISREG(info.st_mode)) {
         errno = EINVAL;
         return fail("cannot read %s: it is not a regular file", path);
     }

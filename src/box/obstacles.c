@@ -45,6 +45,8 @@ bool obstacles_name(int error) {
     const char *message = text_copy(error_text());
     bool about_namespaces = strstr(message, "namespaces"), about_proc = strstr(message, "new proc");
     bool about_a_path = strstr(message, "cannot open ") || strstr(message, "hako-init");
+    bool about_locking =
+        strstr(message, "Landlock") || strstr(message, "seccomp") || strstr(message, "descriptors");
     if (about_namespaces && (error == ENOSPC || error == EUSERS)) {
         error_add_line("a limit on namespaces is reached or is 0: see sysctl "
                        "user.max_user_namespaces and its kin");
@@ -52,7 +54,7 @@ bool obstacles_name(int error) {
                (error == EINVAL && (about_namespaces || strstr(message, "seccomp")))) {
         error_add_line("hako needs Linux 5.15 or newer, with user namespaces and seccomp, and no "
                        "container that hides them; see hako doctor");
-    } else if ((error == EPERM || error == EACCES) && !about_a_path) {
+    } else if ((error == EPERM || error == EACCES) && !about_a_path && !about_locking) {
         name_refusal(about_proc);
     }
     return false;

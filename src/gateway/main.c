@@ -24,14 +24,22 @@ static Buffer new_policy; /* unpacked outside the loop, where what is allocated 
 static Timer delivery;
 static int64_t delivery_ends;
 
+static _Noreturn void give_up(void) {
+    if (!message_send(GATEWAY_CHANNEL, GATEWAY_FAILED, TEXTS(text_copy(error_text()))))
+        notice("hako-gateway is started by hako, for one run");
+    _exit(125);
+}
+
 static void open_for_program(const Message *message) {
     Address address;
     uint16_t port = (uint16_t)message_number(message, 2);
     const char *text = message_text(message, 1);
     bool open = address_parse(text, &address) && doors_open_address(address, port);
-    ignore(message_send(
-        GATEWAY_CHANNEL, GATEWAY_OPENED,
-        TEXTS(message_text(message, 0), authority_text(text, port), number_field(open))));
+    /* The program's call waits for this answer, or for the gateway's end. */
+    if (!message_send(
+            GATEWAY_CHANNEL, GATEWAY_OPENED,
+            TEXTS(message_text(message, 0), authority_text(text, port), number_field(open))))
+        give_up();
 }
 
 /* A program may send its last bytes and exit before the server has even been dialled. */
@@ -47,12 +55,6 @@ static void begin_to_stop(void) {
     watch_stop(&channel);
     delivery_ends = now_ms() + DELIVERY_MS;
     timer_start(&delivery, 0, await_delivery, NULL);
-}
-
-static _Noreturn void give_up(void) {
-    if (!message_send(GATEWAY_CHANNEL, GATEWAY_FAILED, TEXTS(text_copy(error_text()))))
-        notice("hako-gateway is started by hako, for one run");
-    _exit(125);
 }
 
 static bool serve_box(Message *sockets) {

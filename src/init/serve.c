@@ -131,7 +131,7 @@ static void serve_supervisor(Session *session) {
     AUTO_MESSAGE Message message = {0};
     if (!message_receive(session->channel, &message)) {
         signal_command(session, SIGKILL);
-        _exit(125);
+        give_up(session);
     }
     int number = (int)message_number(&message, 0);
     if (message.type == INIT_START && !session->command && !start_command(session, &message))
@@ -206,8 +206,10 @@ void serve_commands(bool lingers) {
             continue;
         if (waits[2].revents)
             reap(&session);
-        if (waits[1].revents)
-            has_gateway = serve_gateway();
+        if (waits[1].revents && !serve_gateway()) {
+            has_gateway = false;
+            shutdown(INIT_SOCKET_CHANNEL, SHUT_RDWR); /* or it would wait for its answer */
+        }
         if (waits[0].revents)
             serve_supervisor(&session);
     }

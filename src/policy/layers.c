@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/doubt.h"
 #include "format/glob.h"
 #include "policy/ceiling.h"
 #include "policy/file.h"
@@ -112,7 +113,7 @@ static bool add_outer_layers(Request *request) {
         struct stat info;
         Bytes content;
         Policy layer = {0}, unused = {0};
-        if (lstat(path, &info) < 0 || info.st_uid != geteuid())
+        if (!stat_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &info) || info.st_uid != geteuid())
             continue;
         TRY(trust_read_file(&outer, &content) &&
             policy_parse(content, path, (Anchors){outer.home, outer.workspace}, &layer, NULL));
@@ -145,5 +146,5 @@ bool layers_load(Request *request, const Policy *flags) {
     TRY(ceiling_apply(request));
     TRY(!policy_number(&request->policy, BOX_AGENT_STATE) || share_agent_state(request));
     TRY(profiles_settle_secrets(request) && profiles_settle_sandbox(request));
-    return true;
+    return doubt_check();
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/account.h"
+#include "base/doubt.h"
 #include "base/sha256.h"
 
 const char *place_folder(const Place *place, const char *variable, const char *fallback) {
@@ -63,7 +64,7 @@ static bool config_names_work_tree(const char *git_dir, const char *top) {
 bool place_git_dirs(const char *top, const char **git_dir, const char **common) {
     const char *dot_git = path_join(top, ".git");
     struct stat info;
-    TRY(lstat(dot_git, &info) == 0);
+    TRY(stat_at(AT_FDCWD, dot_git, AT_SYMLINK_NOFOLLOW, &info));
     const char *own = S_ISDIR(info.st_mode) ? dot_git : read_pointer(top, ".git", "gitdir: ");
     TRY(own);
     const char *shared = own;
@@ -82,7 +83,7 @@ static const char *work_tree_around(const Place *place) {
     for (const char *top = place->folder; !path_below(place->home, top); top = path_parent(top)) {
         struct stat info;
         /* As for git, somebody else's /tmp/.git does not make /tmp a work tree. */
-        if (lstat(path_join(top, ".git"), &info) == 0 &&
+        if (stat_at(AT_FDCWD, path_join(top, ".git"), AT_SYMLINK_NOFOLLOW, &info) &&
             (!S_ISDIR(info.st_mode) || file_exists(path_join(top, ".git/HEAD"))) &&
             (info.st_uid == geteuid() || (stat(top, &info) == 0 && !(info.st_mode & S_ISVTX))))
             return top;

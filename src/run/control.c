@@ -123,6 +123,10 @@ bool control_start(Run *run) {
     control.run = run;
     TRY(folder_make(folder));
     AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Texts others = folder_names(folder);
+    EACH (id, others)
+        if (runs_is_over(&run->request->place, *id)) /* it was killed */
+            unlinkat(dir, *id, 0);
     int fd = unix_listen(dir, run->record.id, SOCK_SEQPACKET);
     return fd >= 0 && watch_start(&control.listener, fd, EPOLLIN, on_client, NULL);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/doubt.h"
 #include "workspace/git_folders.h"
 #include "workspace/git_user.h"
 #include "workspace/masks.h"
@@ -66,7 +67,11 @@ static void guard_link_targets(Planner *planner, const char *path, const char *w
         guard_real(planner, real, why);
         return;
     }
-    AUTO_DIR DIR *dir = depth && is_folder(share, path) ? opendir(real) : NULL;
+    if (!depth || !is_folder(share, path))
+        return;
+    AUTO_DIR DIR *dir = opendir(real);
+    if (!dir)
+        doubt_note(real);
     for (const struct dirent *entry; dir && (entry = readdir(dir));)
         if (entry->d_type != DT_REG && !text_among(entry->d_name, ". .. worktrees") &&
             !rules_is_dependency_folder(entry->d_name))
@@ -281,6 +286,10 @@ bool covers_plan(Plan *plan, Covers *out) {
     const Place *place = &request->place;
     bool review = policy_is(&request->policy, FILES_MODE, "review");
     *out = (Covers){.place = place};
+    if (!doubt_check()) {
+        TRY(errno == EIO); /* a broken drive on PATH is only left out */
+        PUSH(&plan->warnings, text_copy(error_text()));
+    }
     rules_make(request, &out->rules);
     share_git_folder(plan);
     EACH (mount, plan->mounts) {
@@ -305,7 +314,7 @@ bool covers_plan(Plan *plan, Covers *out) {
         PUSH(&plan->notes, text_format("the built-in masks look %d folders deep; they and the "
                                        "built-in guards skip dependency folders",
                                        BUILT_IN_MASK_DEPTH));
-    return true;
+    return doubt_check();
 }
 
 static bool copy_shadow(Plan *plan, const Share *share, const char *path) {
@@ -344,6 +353,7 @@ void covers_finish(Covers *covers, bool created, Texts *lines) {
         const Share *share = &covered->share;
         if (covered->journal.fd < 0)
             continue;
+        ignore(doubt_check()); /* the sweep answers only for its own looks */
         EACH (shadow, covered->shadows) {
             Texts passed = rules_passed_in(*shadow);
             EACH (name, passed)

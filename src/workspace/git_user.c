@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/doubt.h"
 #include "box/writable.h"
 
 #define COPY_INSIDE "/run/hako/gitconfig"
@@ -21,7 +22,7 @@ GitConfig git_user_read(const char *file) {
     GitConfig config = {0};
     struct stat info;
     Bytes text;
-    ignore(stat(file, &info) == 0 && S_ISREG(info.st_mode) &&
+    ignore(stat_at(AT_FDCWD, file, 0, &info) && S_ISREG(info.st_mode) &&
            file_read(AT_FDCWD, file, GIT_CONFIG_MAX, &text) && git_config_parse(text, &config));
     return config;
 }

@@ -48,6 +48,17 @@ static void add_rules(Buffer *out, char letter, RuleList list) {
                                          rule->absolute.body, rule->glob.folders_only ? "/" : ""));
 }
 
+/* Until it is locked, another run may take it for a killed run's, and remove it. */
+static bool create_locked(Journal *journal) {
+    struct stat info;
+    do {
+        close_fd(&journal->fd);
+        journal->fd = open(journal->file, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+        TRY(journal->fd >= 0 && flock(journal->fd, LOCK_EX) == 0 && fstat(journal->fd, &info) == 0);
+    } while (!info.st_nlink);
+    return true;
+}
+
 bool journal_store(Journal *journal, const Place *place, const Share *share, const Rules *rules) {
     AUTO_BUFFER Buffer content = {0};
     struct timespec now;
@@ -72,9 +83,7 @@ bool journal_store(Journal *journal, const Place *place, const Share *share, con
     journal->file =
         text_format("%s/%s.%d.%" PRId64, folder, place_key(share->top), getpid(), journal->started);
     TRY(folder_make(folder));
-    journal->fd = open(journal->file, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
-    return (journal->fd >= 0 && flock(journal->fd, LOCK_EX) == 0 &&
-            write_all(journal->fd, buffer_bytes(&content))) ||
+    return (create_locked(journal) && write_all(journal->fd, buffer_bytes(&content))) ||
            fail_errno("cannot write %s", journal->file);
 }
 
@@ -162,7 +171,8 @@ bool journal_adopt(const Place *place, const char *file, Journal *journal, Share
                    Rules *rules) {
     AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
     Bytes content, record;
-    TRY(fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
+    struct stat info;
+    TRY(fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &info) == 0 && info.st_nlink &&
         file_read(AT_FDCWD, file, 256 << 20, &content));
     *journal = (Journal){file, -1};
     *share = (Share){.guarded = true};
@@ -170,7 +180,8 @@ bool journal_adopt(const Place *place, const char *file, Journal *journal, Share
     while (take_until(&content, '\0', &record))
         if (record.size)
             read_record((char)record.data[0], (const char *)record.data + 1, journal, share, rules);
-    if (!share->top) {
+    if (!share->top) { /* its run ended before it had a box */
+        unlink(file);
         map_free(&journal->owned);
         return false;
     }

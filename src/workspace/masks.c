@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/doubt.h"
 #include "base/message.h"
 #include "format/dotenv.h"
 #include "format/git_index.h"
@@ -31,7 +32,8 @@ static const char *memory_file_of(const Share *share) {
 static bool identify(const Share *share, const char *path, Masked *out) {
     AUTO_CLOSE int fd = open_beneath(share->fd, path, O_PATH | O_NOFOLLOW, 0);
     struct statx info;
-    TRY(fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &info) == 0);
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &info) < 0)
+        return doubt_note(path);
     out->inode = info.stx_ino;
     out->birth = info.stx_mask & STATX_BTIME
                      ? (uint64_t)info.stx_btime.tv_sec * 1000000000 + info.stx_btime.tv_nsec
@@ -252,12 +254,17 @@ bool masks_decide(Share *share, const Finding *finding, Mount *out) {
     return true;
 }
 
+static int on_glob_error(const char *path, int error) {
+    errno = error;
+    return doubt_note(path);
+}
+
 static void cover_matches(Plan *plan, const Rules *rules, const Rule *rule, MountKind kind) {
     glob_t found = {0};
     /* A single part, such as "/lib", means the workspace's. */
     if (!rule->absolute.body || rule->glob.negated || !strchr(rule->absolute.body, '/'))
         return;
-    glob(text_format("/%s", rule->absolute.body), GLOB_NOSORT, NULL, &found);
+    glob(text_format("/%s", rule->absolute.body), GLOB_NOSORT, on_glob_error, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *real = path_resolve(found.gl_pathv[i], NULL);
         Texts places = real ? plan_places_of(plan, real) : (Texts){0};

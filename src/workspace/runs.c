@@ -146,6 +146,13 @@ bool runs_read(const Place *place, const char *id, RunRecord *out) {
     return read_record(text_format("%s/%s.jsonl", runs_folder(place), id), out);
 }
 
+bool runs_is_over(const Place *place, const char *id) {
+    AUTO_CLOSE int fd =
+        open(text_format("%s/%s.jsonl", runs_folder(place), id), O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_RDLCK};
+    return fd < 0 ? errno == ENOENT : fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}
+
 static int compare_starts(const void *a, const void *b) {
     int64_t left = ((const RunRecord *)a)->started, right = ((const RunRecord *)b)->started;
     return (left > right) - (left < right);

@@ -31,6 +31,8 @@ Texts runs_secret_values(const Request *request);
 
 /* By its whole id. Records no message. */
 MUST_USE bool runs_read(const Place *place, const char *id, RunRecord *out);
+/* True only if it is certain that the run has no supervisor. */
+bool runs_is_over(const Place *place, const char *id);
 /* Oldest first. */
 RunRecords runs_list(const Place *place);
 /* By id, unique prefix or name (the latest of that name); with NULL, the workspace's latest. */

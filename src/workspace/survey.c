@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/doubt.h"
+
 /* Once the budget is spent, folders this near the top still get a look for these names. */
 enum { GLANCE_DEPTH = 2 };
 static const char *const glanced_names[] = {".git", ".env", ".env.local", ".envrc"};
@@ -130,8 +132,8 @@ static void judge(Walk *walk, const Folder *parent, const char *path, unsigned c
 
 static unsigned char type_of(int dir, const char *path) {
     struct stat info;
-    return fstatat(dir, path, &info, AT_SYMLINK_NOFOLLOW) == 0 ? (unsigned char)IFTODT(info.st_mode)
-                                                               : DT_UNKNOWN;
+    return stat_at(dir, path, AT_SYMLINK_NOFOLLOW, &info) ? (unsigned char)IFTODT(info.st_mode)
+                                                          : DT_UNKNOWN;
 }
 
 static void glance(Walk *walk, const Folder *folder, int fd) {
@@ -148,7 +150,8 @@ static void list(Walk *walk, const Folder *folder, int fd) {
     char path[PATH_MAX + NAME_MAX + 2];
     char *name = stpcpy(stpcpy(path, folder->path), folder->path[0] ? "/" : "");
     bool has_head = false;
-    for (ssize_t size; (size = getdents64(fd, entries, sizeof entries)) > 0;)
+    ssize_t size;
+    while ((size = getdents64(fd, entries, sizeof entries)) > 0)
         for (const struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
              entry = (void *)((char *)entry + entry->d_reclen)) {
             if (text_is(entry->d_name, ".") || text_is(entry->d_name, ".."))
@@ -161,6 +164,8 @@ static void list(Walk *walk, const Folder *folder, int fd) {
             judge(walk, folder, path,
                   entry->d_type == DT_UNKNOWN ? type_of(fd, name) : entry->d_type);
         }
+    if (size < 0)
+        doubt_note(path_join(survey->share->top, folder->path));
     /* git takes any folder that looks like this for a bare repository, and reads its config. */
     if (has_head && folder->built_in &&
         (exists(walk, folder->path, "commondir") ||

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/doubt.h"
 #include "workspace/files.h"
 #include "workspace/git_folders.h"
 #include "workspace/git_user.h"
@@ -32,7 +33,8 @@ static bool is_new(const Sweep *sweep, const char *path) {
     return stat_beneath(share->fd, path, &info) && !journal_owns(sweep->journal, share, path) &&
            (S_ISDIR(info.st_mode) || !journal_overlooked(sweep->journal, share, path)) &&
            !rules_cover(sweep->rules, sweep->rules->unguards,
-                        (Candidate){share->top, path, S_ISDIR(info.st_mode)});
+                        (Candidate){share->top, path, S_ISDIR(info.st_mode)}) &&
+           !doubt_pending();
 }
 
 /* A masked file that the box has moved to a guarded path stays on the host, under its mask. */
@@ -232,6 +234,7 @@ void sweep_share(const Place *place, const Rules *rules, const Share *share, Jou
                 remove_empty_folders(share, *path);
         announce(&sweep);
     }
+    check(&sweep, doubt_check());
     if (sweep.failed) /* the next run tries again */
         close_fd(&journal->fd);
     journal_remove(journal);

@@ -1,0 +1,36 @@
+#include "base/doubt.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static _Thread_local struct {
+    int error;
+    char path[256];
+} noted;
+
+bool doubt_note(const char *path) {
+    int error = errno;
+    bool is_shortage = error == ENOMEM || error == EMFILE || error == ENFILE;
+    if (is_shortage || (error == EIO && !noted.error)) {
+        noted.error = error;
+        snprintf(noted.path, sizeof noted.path, "%s", path[0] ? path : "a file");
+    }
+    errno = error;
+    return false;
+}
+
+bool doubt_pending(void) {
+    return noted.error;
+}
+
+bool doubt_check(void) {
+    if (!noted.error)
+        return true;
+    errno = noted.error;
+    noted.error = 0;
+    return fail_errno("cannot examine %s", noted.path);
+}
+
+bool stat_at(int dir, const char *path, int flags, struct stat *out) {
+    return fstatat(dir, path, out, flags) == 0 || doubt_note(path);
+}
