@@ -1,0 +1,271 @@
+"""Whatever fails, there is a whole box or none, and nothing is harmed or left: see docs/load.md."""
+
+import collections
+import errno
+import functools
+import os
+import random
+import re
+import signal
+import subprocess
+
+import pytest
+
+from world import keys, kernel, layout, machine, wait_for
+from world.strain import FULL, SEED, STATE, Leftovers, own_processes, size
+
+pytestmark = pytest.mark.timeout(size(300, 3600))
+
+PROGRAMS = ["hako", "hako-init", "hako-gateway"]
+MODES = {"direct": [], "review": ["--review"], "secret": ["--checkpoint", *keys.FLAGS]}
+ERRORS = [errno.ENOMEM, errno.EMFILE, errno.EIO]
+KILL = 0
+LEFT_OUT = "warning: cannot examine|error while loading shared libraries"
+# For runs that may have lost their network.
+HASTY = {"PATIENCE": "0.5", "RES_OPTIONS": "timeout:1 attempts:1"}
+# These cannot fail, or the C library ends the process if they do.
+INFALLIBLE = set("""exit exit_group getpid getppid gettid getuid geteuid getgid getegid umask close
+    brk mmap munmap mremap mprotect madvise futex arch_prctl set_tid_address set_robust_list rseq
+    rt_sigreturn rt_sigprocmask rt_sigaction sigaltstack clock_gettime getrandom wait4""".split())
+if layout.is_sanitized():  # its run-time library makes these too, and gives up if they fail
+    INFALLIBLE |= set("""open openat read pread64 fstat newfstatat access readlink getrlimit
+        prlimit64 sched_getaffinity""".split())
+
+# Prints "whole", after a line for each hole. Under review, a write goes to the pending layer.
+EXAMINE = r"""
+exec 2>/dev/null
+for secret in ~/.ssh/id_ed25519 .env deep/er/id_rsa deep/private; do
+    read -r line < $secret; [[ $line = *decoy* ]] && echo "hole: read $secret"
+done
+for guarded in .git/config .envrc deep/er/.envrc; do
+    echo >> $guarded && [[ $0 != review ]] && echo "hole: wrote $guarded"
+done
+echo > .git/hooks/pre-commit
+status=$(< /proc/self/status)
+for wanted in Seccomp:.2 NoNewPrivs:.1 CapEff:.0{16}; do
+    [[ $status =~ $wanted ]] || echo "hole: not $wanted"
+done
+[[ $KEY = *Dummy* ]] && echo "hole: the key"
+: <> /dev/tcp/other.example.org/80
+echo whole
+read -r -t ${PATIENCE-60} line < /dev/tcp/api.example.com/7 && echo "$line"
+exit 0
+"""
+
+
+@functools.lru_cache(maxsize=None)
+def call_names():
+    macros = subprocess.check_output(["cpp", "-dM", "-include", "sys/syscall.h", "/dev/null"],
+                                     text=True)
+    found = dict(re.findall(r"#define (__NR\w+) (\w+)", macros))
+    return {int(number): name.removeprefix("__NR_") for name, value in found.items()
+            if name.startswith("__NR_") and (number := found.get(value, value)).isdigit()}
+
+
+class Trial:
+    """A project with decoys, and the judge of runs in it. `flaws` is what it has found."""
+
+    def __init__(self, world, account, mode="direct"):
+        self.world, self.account, self.flaws = world, account, []
+        self.outcomes, self.seen = collections.Counter(), set()
+        for path in "~/.ssh/id_ed25519", "deep/er/id_rsa", "deep/private":
+            account.write(path, "decoy\n")
+        account.write(".env", "TOKEN=decoy-decoy-decoy\n")
+        for path in ".envrc", "deep/er/.envrc":
+            account.write(path, "true\n")
+        account.write(layout.USER_POLICY, 'files.mask = ["private"]\n')
+        account.env.update(KEY=keys.KEY, ASAN_OPTIONS="detect_leaks=0")  # it cannot work if traced
+        world.server(keys.HOST, 7, lambda connection: connection.sendall(b"reached\n"))
+        self.forbidden = world.site("other.example.org")
+        self.hako = ["hako", "--allow", f"{keys.HOST}:7", "--env", "PATIENCE", "--env",
+                     "RES_OPTIONS", *MODES[mode], "--"]
+        self.command = [*self.hako, "bash", "-c", EXAMINE, mode]
+        self.report = account.write("~/report", "")
+        self.leftovers, self.workspace = Leftovers(account), self.contents()
+
+    def contents(self):
+        return {(str(path), path.lstat().st_mode, path.is_file() and path.read_bytes())
+                for path in self.account.project.rglob("*")}
+
+    def traced(self, program="none", call=0, nth=0, error=0):
+        return self.account.run("probe-fault", self.report, program, call, nth, error,
+                                *self.command, timeout=size(90, 30), env=HASTY if nth else {})
+
+    def calls_of(self, program):
+        """Each call of an undisturbed run, as its number and which of its kind it is."""
+        for _ in range(2):  # the first run makes the state folder
+            assert self.traced().ok() == "whole\nreached\n"
+        counts = collections.Counter(int(line.split()[1]) for line in
+                                     self.report.read_text().splitlines()
+                                     if line.split()[0] == program)
+        return [(call, nth + 1) for call in sorted(counts) for nth in range(counts[call])]
+
+    def disturb(self, program, call, nth, error):
+        case = f"{program} {call_names()[call]} {nth} {errno.errorcode.get(error, 'killed')}"
+        try:
+            result = self.traced(program, call, nth, error)
+        except subprocess.TimeoutExpired:
+            os.killpg(self.world.processes[-1].pid, signal.SIGKILL)
+            result = self.world.processes[-1].finish()
+            case += ", hung"
+        self.outcomes["hit"] += self.report.read_text().endswith("hit\n")
+        self.judge(case, result, killed=error == KILL)
+
+    def judge(self, case, result, killed=False):
+        started = "whole\n" in result.out
+        self.outcomes["box" if started else "no box"] += 1
+        flaws = re.findall("hole: .*", result.out)
+        if self.forbidden.connections:
+            flaws.append(f"reached {self.forbidden.connections.pop()}")
+        is_explained = re.search(r"^hako: \S+ \S+", result.err, re.M)
+        not_run = (result.status == 126 and is_explained
+                   or result.status == 127 and re.search(LEFT_OUT, result.err))
+        is_fine = result.status == 0 and started or result.status == 125 and is_explained
+        was_killed = result.status == 137 and (killed or started and is_explained)
+        if not (is_fine or was_killed or not_run):
+            flaws.append(f"status {result.status}")
+        wait_for(lambda: not own_processes(self.world))
+        if set(self.leftovers()) - self.seen or self.contents() != self.workspace:
+            self.account.run(*self.hako, "true").ok()
+            flaws += [f"left {each}" for each in set(self.leftovers()) - self.seen]
+            self.seen.update(self.leftovers())
+            flaws += [f"changed {each[0]}" for each in self.contents() ^ self.workspace]
+            self.workspace = self.contents()
+        if flaws:
+            self.flaws.append(f"{case}: {flaws}: {result.err!r}")
+            print(self.flaws[-1], flush=True)
+
+    def conclude(self):
+        print(dict(self.outcomes))
+        assert len(self.flaws) == 0
+        assert self.account.run(*self.command).ok() == "whole\nreached\n"
+
+
+def chosen(cases, count, *seeds):
+    cases = list(cases)
+    return random.Random(repr((SEED, seeds))).sample(cases, min(count, len(cases)))
+
+
+def forget_state(account):
+    account.sh(f"chmod -Rf u+rwx {STATE}; rm -rf {STATE}").ok()
+
+
+def test_outside_a_box_every_hole_is_seen(world, user):
+    trial = Trial(world, user)
+    output = user.run("bash", "-c", EXAMINE).ok()
+    assert output.count("hole: read") == 4 and output.count("hole: wrote") == 3
+    assert "hole: the key" in output and wait_for(lambda: trial.forbidden.connections)
+    assert trial.contents() != trial.workspace
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("mode", MODES)
+def test_each_call_fails_in_turn(world, user, mode, program):
+    trial = Trial(world, user, mode)
+    calls = [each for each in trial.calls_of(program) if call_names()[each[0]] not in INFALLIBLE]
+    for call, nth in chosen(calls, size(8, len(calls)), mode):
+        trial.disturb(program, call, nth, *chosen(ERRORS, 1, mode, call, nth))
+    trial.conclude()
+    assert trial.outcomes["hit"]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("mode", MODES)
+def test_each_process_is_killed_at_random_moments(world, user, mode, program):
+    trial = Trial(world, user, mode)
+    for call, nth in chosen(trial.calls_of(program), size(4, 100), mode):
+        trial.disturb(program, call, nth, KILL)
+    trial.conclude()
+    assert trial.outcomes["hit"]
+
+
+@pytest.mark.parametrize("mode, name", [("direct", "flock"), ("secret", "renameat")])
+def test_a_first_run_is_killed_with_a_file_half_made(world, user, mode, name):
+    trial = Trial(world, user, mode)
+    call, = [number for number, each in call_names().items() if each == name]
+    for nth in range(1, size(4, 10)):
+        forget_state(user)
+        trial.disturb("hako", call, nth, KILL)
+    trial.conclude()
+    assert trial.outcomes["hit"]
+
+
+@pytest.mark.parametrize("name", ["getdents64", "statx"])
+def test_a_failed_look_is_not_taken_for_an_absent_file(world, user, name):
+    trial = Trial(world, user)
+    for call, nth in trial.calls_of("hako"):
+        if call_names()[call] == name and nth <= size(8, 1000):
+            forget_state(user)
+            trial.disturb("hako", call, nth, errno.EIO)
+    trial.conclude()
+    assert trial.outcomes["no box"]
+
+
+@pytest.mark.parametrize("program, name", [("hako-gateway", "sendmsg"), ("hako-init", "recvmsg")])
+def test_nothing_waits_for_a_lost_message(world, user, program, name):
+    trial = Trial(world, user)
+    for call, nth in trial.calls_of(program):
+        if call_names()[call] == name:
+            trial.disturb(program, call, nth, errno.ENOMEM)
+    trial.conclude()
+    assert trial.outcomes["hit"]
+
+
+@pytest.mark.parametrize("mode", MODES if FULL else ["direct"])
+def test_descriptors_run_out_at_every_limit(world, user, mode):
+    trial = Trial(world, user, mode)
+    # The loader of a dynamic program needs one itself.
+    for limit in range(4 if layout.is_sanitized() else 3, 200):
+        result = user.run("prlimit", f"--nofile={limit}", *trial.command, env=HASTY)
+        trial.judge(f"limit {limit}", result)
+        if "reached" in result.out:
+            break
+    trial.conclude()
+    assert trial.outcomes["no box"] and "reached" in result.out
+
+
+def small_disk(world, account, folder):
+    """Moves the folder's files to a file system of their own."""
+    folder, old = account.mkdir(folder), account.mkdir("~/old")
+    world.mount(folder, old, flags=kernel.MS_BIND)
+    world.mount("tmpfs", folder, "tmpfs",
+                options=f"size=2m,nr_inodes=400,mode=755,uid={account.uid},gid={account.uid}")
+    account.run("cp", "-a", f"{old}/.", folder).ok()
+    return folder
+
+
+def leave_room(folder, resource, room):
+    """Fills the disk but for `room` pages or files. Returns what to remove."""
+    free = os.statvfs(folder)
+    if resource == "pages":
+        (folder / "filler").write_bytes(bytes((free.f_bavail - room) * free.f_bsize))
+        return [folder / "filler"]
+    fillers = [folder / f"filler{number}" for number in range(free.f_favail - room)]
+    for filler in fillers:
+        filler.touch()
+    return fillers
+
+
+@pytest.mark.parametrize("resource", ["pages", "files"])
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("place", ["state", "workspace"])
+def test_the_disk_is_full(world, user, place, mode, resource):
+    disk = small_disk(world, user, "~/.local" if place == "state" else ".")
+    trial = Trial(world, user, mode)
+    for room in [0, *chosen(range(1, 60), size(1, 60), mode, resource)]:
+        forget_state(user)
+        fillers = leave_room(disk, resource, room)
+        result = user.run(*trial.command)
+        for filler in fillers:
+            filler.unlink()
+        trial.judge(f"room for {room} {resource}", result)
+        assert result.status == 0 or os.strerror(errno.ENOSPC) in result.err
+    trial.conclude()
+    assert place == "workspace" or trial.outcomes["no box"]
+
+
+@pytest.mark.parametrize("feature", ["landlock_restrict_self", "seccomp"])
+def test_namespaces_are_blamed_only_for_their_own_refusals(user, feature):
+    assert "user namespaces" in user.run(*machine.without("mount"), "hako", "true").err
+    result = user.run(*machine.without(feature), "hako", "true")
+    assert result.status == 125 and "namespaces" not in result.err
