@@ -1,5 +1,6 @@
 #include "run/console.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -39,7 +40,10 @@ static bool through_pipe(int stream, bool regular, int *inside) {
 static bool open_stream(int root, int stream, ConsoleFds *inside) {
     int *fd = &inside->fds[stream];
     struct stat info;
-    if (fstat(stream, &info) < 0 || (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3)))
+    bool is_open = fstat(stream, &info) == 0;
+    if (!is_open && errno != EBADF)
+        return fail_errno("cannot examine descriptor %d", stream);
+    if (!is_open || (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3)))
         return (*fd = open_beneath(root, "dev/null", O_RDWR, 0)) >= 0 &&
                fcntl(*fd, F_SETFL, 0) == 0;
     int same = isatty(stream)                      ? inside->fds[3]
