@@ -194,7 +194,7 @@ def test_a_first_run_is_killed_with_a_file_half_made(world, user, mode, name):
 def test_a_failed_look_is_not_taken_for_an_absent_file(world, user, name):
     trial = Trial(world, user)
     for call, nth in trial.calls_of("hako"):
-        if call_names()[call] == name and nth <= size(8, 1000):
+        if call_names()[call] == name and trial.outcomes["no box"] < size(3, 1000):
             forget_state(user)
             trial.disturb("hako", call, nth, errno.EIO)
     trial.conclude()
