@@ -83,7 +83,7 @@ hako_layer(box hako_policy)
 # Init takes from these archives only what needs no shared library.
 hako_layer(init $<TARGET_FILE:hako_box> $<TARGET_FILE:hako_format> hako_base)
 add_dependencies(hako_init hako_box)
-hako_layer(wall hako_format)
+hako_layer(wall hako_box)
 hako_layer(workspace hako_box)
 hako_layer(gateway hako_box PkgConfig::WEB)
 hako_layer(agent hako_workspace)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 
 #include "base/io.h"
 
@@ -9,6 +10,7 @@ enum { BATCH = 64 };
 
 static int epoll = -1;
 static bool stopped;
+static Watch *direct; /* polled beside the epoll descriptor, and not through it */
 static struct epoll_event batch[BATCH];
 static int batch_size;
 static Timer timers = {.previous = &timers, .next = &timers}; /* a ring, soonest first */
@@ -28,10 +30,18 @@ bool watch_start(Watch *watch, int fd, uint32_t events, void (*ready)(void *), v
     return true;
 }
 
+void watch_directly(Watch *watch, int fd, void (*ready)(void *), void *owner) {
+    *watch = (Watch){.fd = fd, .ready = ready, .owner = owner};
+    direct = watch;
+}
+
 void watch_stop(Watch *watch) {
     if (!watch_active(watch))
         return;
-    epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    if (watch == direct)
+        direct = NULL;
+    else
+        epoll_ctl(epoll, EPOLL_CTL_DEL, watch->fd, NULL);
     watch->ready = NULL;
     for (int i = 0; i < batch_size; i++)
         if (batch[i].data.ptr == watch)
@@ -97,10 +107,22 @@ static void run_timers(void) {
     timer_stop(&last);
 }
 
+static int await_batch(void) {
+    if (!direct)
+        return epoll_wait(epoll, batch, BATCH, time_to_sleep());
+    struct pollfd waits[] = {{epoll, POLLIN, 0}, {direct->fd, POLLIN, 0}};
+    if (poll(waits, COUNT(waits), time_to_sleep()) < 0)
+        return -1;
+    int count = waits[0].revents ? epoll_wait(epoll, batch, BATCH - 1, 0) : 0;
+    if (count >= 0 && waits[1].revents)
+        batch[count++] = (struct epoll_event){(uint32_t)waits[1].revents, {.ptr = direct}};
+    return count;
+}
+
 bool loop_run(void) {
     TRY(loop_open());
     while (!stopped) {
-        batch_size = epoll_wait(epoll, batch, BATCH, time_to_sleep());
+        batch_size = await_batch();
         if (batch_size < 0 && errno != EINTR)
             return fail_errno("cannot wait for events");
         for (int i = 0; i < batch_size && !stopped; i++) {

@@ -25,6 +25,8 @@ typedef struct Timer {
 /* Starts to watch, or changes the events. The descriptor stays the caller's. */
 MUST_USE bool watch_start(Watch *watch, int fd, uint32_t events, void (*ready)(void *),
                           void *owner);
+/* For one descriptor at most. Its waker can then hand over its processor, which epoll prevents. */
+void watch_directly(Watch *watch, int fd, void (*ready)(void *), void *owner);
 void watch_stop(Watch *watch);
 /* Stops watching, and closes the descriptor. */
 void watch_close(Watch *watch);

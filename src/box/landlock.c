@@ -1,5 +1,6 @@
 #include "box/landlock.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
 
 enum {
@@ -23,7 +24,8 @@ typedef struct {
 
 int landlock_abi(void) {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, 1);
-    return abi > 0 ? (int)abi : 0;
+    /* A container's filter answers EPERM to calls that it does not know. */
+    return abi >= 0 ? (int)abi : errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM ? 0 : -1;
 }
 
 static uint64_t file_rights(int abi) {
@@ -39,7 +41,7 @@ const char *landlock_describe(int abi, bool nested) {
         PUSH(&parts, "the host's named sockets");
     if (abi >= LANDLOCK_SCOPES_ABI)
         PUSH(&parts, "abstract sockets, signals");
-    if (!abi)
+    if (abi <= 0)
         return "not offered by this kernel; the namespaces stand alone";
     return text_format("ABI %d: %s%s", abi, parts.count ? text_join(parts, ", ") : "no rules",
                        nested ? " (file rules would stop a sandbox inside)" : "");
@@ -98,7 +100,7 @@ bool landlock_enter_box(const Plan *plan, int root) {
 bool landlock_enter_reading(Texts paths) {
     int abi = landlock_abi();
     if (abi < LANDLOCK_FILES_ABI)
-        return true;
+        return abi >= 0 || fail_errno("cannot ask the kernel for Landlock");
     /* Name lookups go through the sockets of the host's daemons, so those stay open. */
     Ruleset set;
     TRY(ruleset_open(&set, file_rights(abi) & ~(uint64_t)CONNECT_UNIX,

@@ -10,7 +10,7 @@ enum {
     LANDLOCK_SOCKETS_ABI = 9,
 };
 
-/* 0 if the kernel has no Landlock, or has it switched off. */
+/* 0 if the kernel has no Landlock, or has it switched off; negative if it cannot be asked. */
 int landlock_abi(void);
 /* What it adds to this plan's box, in words. */
 const char *landlock_describe(int abi, bool nested);

@@ -156,8 +156,10 @@ bool plan_begin(const Request *request, Plan *plan) {
                .nested = wall->has_guest ? wall->needs_nesting : policy_number(policy, BOX_NESTED),
                .restores = !wall->has_guest && policy_number(policy, BOX_NESTED),
                .landlock_abi = landlock_abi()};
+    if (plan->landlock_abi < 0)
+        return fail_errno("cannot ask the kernel for Landlock");
     TRY(network_check(policy) && wall_check(plan) && plan_system(plan));
-    plan_for_root(plan);
+    TRY(plan_for_root(plan));
     plan_home(plan);
     TRY(plan_workspace(plan) && plan_grants(plan));
     plan_spellings(plan);

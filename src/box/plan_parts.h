@@ -6,7 +6,7 @@
 /* System folders, /proc, /dev, temporary folders and the box's own files in /etc. */
 MUST_USE bool plan_system(Plan *plan);
 /* Closes what the owner of the system's files could otherwise read and write. */
-void plan_for_root(Plan *plan);
+MUST_USE bool plan_for_root(Plan *plan);
 void plan_variables(Plan *plan);
 /* After the grants, since it also warns of the sockets among those. */
 MUST_USE bool plan_sockets(Plan *plan);

@@ -1,6 +1,7 @@
 /* Root keeps uid 0 inside, with no capabilities, and so is still the owner of /etc/shadow and of
  * /proc/sys. This part of the plan takes the owner's rights away. */
 #include <ctype.h>
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -10,7 +11,19 @@
 
 static bool is_own(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 && info.st_uid == geteuid();
+    return stat(path, &info) == 0 ? info.st_uid == geteuid() : geteuid() == 0;
+}
+
+/* After a failed look: what is gone, or closed to root itself, needs no cover. */
+static bool is_beyond_reach(const char *path) {
+    return errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
+           fail_errno("cannot examine %s", path);
+}
+
+static bool list_names(const char *folder, Texts *out) {
+    AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *out = (Texts){0};
+    return (dir >= 0 && folder_list(dir, out)) || is_beyond_reach(folder);
 }
 
 static int hold_namespace(void *unused) {
@@ -45,26 +58,27 @@ static int tree_without_owner(const char *source, int namespace) {
                : 0;
 }
 
-static void deny_private_files(Plan *plan, const char *folder, int depth) {
-    AUTO_DIR DIR *dir = opendir(folder);
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+static bool deny_private_files(Plan *plan, const char *folder, int depth) {
+    const Place *place = &plan->request->place;
+    Texts names;
+    TRY(list_names(folder, &names));
+    EACH (name, names) {
+        const char *path = path_join(folder, *name);
         struct stat info;
-        if (entry->d_type == DT_LNK || text_among(entry->d_name, ". ..") ||
-            fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        const char *path = path_join(folder, entry->d_name);
-        const Place *place = &plan->request->place;
         if (path_below(place->home, path) ||
             (place->workspace && path_below(place->workspace, path)))
             continue;
-        if (!(info.st_mode & S_IROTH) || S_ISSOCK(info.st_mode))
+        if (lstat(path, &info) < 0)
+            TRY(is_beyond_reach(path));
+        else if (!(info.st_mode & S_IROTH) || S_ISSOCK(info.st_mode))
             PUSH(&plan->mounts, (Mount){MOUNT_DENY, path, .why = "only root may read it"});
         else if (S_ISDIR(info.st_mode) && depth > 1)
-            deny_private_files(plan, path, depth - 1);
+            TRY(deny_private_files(plan, path, depth - 1));
     }
+    return true;
 }
 
-static void disown_system_folders(Plan *plan) {
+static bool disown_system_folders(Plan *plan) {
     AUTO_CLOSE int namespace = namespace_without_root();
     Texts unmapped = {0};
     EACH (mount, plan->mounts)
@@ -72,39 +86,38 @@ static void disown_system_folders(Plan *plan) {
             !(mount->tree = tree_without_owner(mount->source, namespace)))
             PUSH(&unmapped, mount->source);
     EACH (folder, unmapped)
-        deny_private_files(plan, *folder,
-                           text_is(*folder, "/etc")   ? 16
-                           : text_is(*folder, "/opt") ? 3
-                                                      : 1);
-    if (texts_have(unmapped, "/usr"))
-        deny_private_files(plan, "/usr/local/etc", 16);
+        TRY(deny_private_files(plan, *folder,
+                               text_is(*folder, "/etc")   ? 16
+                               : text_is(*folder, "/opt") ? 3
+                                                          : 1));
+    TRY(!texts_have(unmapped, "/usr") || deny_private_files(plan, "/usr/local/etc", 16));
     if (unmapped.count)
         PUSH(
             &plan->notes,
             "started by root, where owners cannot be mapped away: files that only root may "
             "read are closed in /etc, /usr/local/etc and three levels of /opt, not deeper in /usr");
+    return true;
 }
 
 /* The owner of an entry can write it, and can change its mode for the whole machine. */
-static void freeze_kernel_files(Plan *plan) {
-    AUTO_DIR DIR *dir = opendir("/proc");
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        struct stat info;
-        if (entry->d_type == DT_LNK || entry->d_name[0] == '.' ||
-            isdigit((unsigned char)entry->d_name[0]))
+static bool freeze_kernel_files(Plan *plan) {
+    Texts names;
+    TRY(list_names("/proc", &names) && (names.count || fail("cannot list /proc")));
+    EACH (name, names) {
+        const char *path = path_join("/proc", *name);
+        struct stat info = {0};
+        if (isdigit((unsigned char)**name) || (lstat(path, &info) == 0 && S_ISLNK(info.st_mode)))
             continue;
-        bool open_to_all =
-            fstatat(dirfd(dir), entry->d_name, &info, 0) == 0 && info.st_mode & S_IROTH;
-        PUSH(&plan->mounts,
-             (Mount){open_to_all ? MOUNT_FREEZE : MOUNT_DENY,
-                     text_format("/proc/%s", entry->d_name), .why = "the kernel's, for root"});
+        if (!info.st_mode)
+            TRY(is_beyond_reach(path));
+        PUSH(&plan->mounts, (Mount){info.st_mode & S_IROTH ? MOUNT_FREEZE : MOUNT_DENY, path,
+                                    .why = "the kernel's, for root"});
     }
+    return true;
 }
 
-void plan_for_root(Plan *plan) {
+bool plan_for_root(Plan *plan) {
     /* Asked of the files and not of the uid, because a user namespace can rename either. */
-    if (is_own("/proc/version"))
-        freeze_kernel_files(plan);
-    if (is_own("/etc") || is_own("/usr"))
-        disown_system_folders(plan);
+    TRY(!is_own("/proc/version") || freeze_kernel_files(plan));
+    return (!is_own("/etc") && !is_own("/usr")) || disown_system_folders(plan);
 }

@@ -37,7 +37,7 @@ static bool plan_gvisor(Plan *plan) {
                                 .content = bytes_of(container_spec()), .why = "the wall"});
     /* Shared file access: nothing is cached, so the host's edits and new masks show at once. */
     plan->machine =
-        TEXTS(WALL_LENDS, runsc, "--rootless", "--host-uds=open", "--ignore-cgroups",
+        TEXTS(WALL_FOR_RUNSC, runsc, "--rootless", "--host-uds=open", "--ignore-cgroups",
               "--network=host", "--file-access=shared", "--overlay2=none", "--dcache=0", "--root",
               path_join(WALL_FOLDER, "state"), "run", "--bundle", WALL_FOLDER, "box");
     return true;

@@ -5,9 +5,8 @@
 /* The box's files once more, without /proc, /dev and the wall's own: all that a guest is given. */
 #define WALL_VIEW WALL_FOLDER "/view"
 #define WALL_PROGRAM WALL_FOLDER "/hako-wall"
-/* With this flag, hako-wall lends its program the run's terminal, and the guest dials the socket.
- */
-#define WALL_LENDS "--lend"
+/* For runsc: it gets a user namespace and the run's terminal, and its guest dials the socket. */
+#define WALL_FOR_RUNSC "--runsc"
 #define LINK_SOCKET "/run/hako/link/socket"
 #define GUEST_PROGRAM "/run/hako/guest"
 /* Lines of "KEY VALUE": uid, gid, umask, files (the limit on open ones) and host, once each, and

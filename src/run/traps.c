@@ -243,5 +243,6 @@ bool traps_start(Run *run) {
     if (run->box.listener < 0)
         return true;
     ioctl(run->box.listener, SET_LISTENER_FLAGS, WAKE_ON_SAME_PROCESSOR);
-    return watch_start(&listener, run->box.listener, EPOLLIN, on_call, run);
+    watch_directly(&listener, run->box.listener, on_call, run);
+    return true;
 }

@@ -1,13 +1,15 @@
-/* hako-wall [--lend] PROGRAM [ARG...]: the native box's command when a stronger wall is chosen. It
+/* hako-wall [--runsc] PROGRAM [ARG...]: the native box's command when a stronger wall is chosen. It
  * starts the program that holds the guest, and takes init's place towards the supervisor, whose
  * channel is its stdin. All that the guest sends is hostile: it is read here, inside the native
  * box, and only a few numbers and the streams' bytes go on. */
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include "base/path.h"
+#include "box/identity.h"
 #include "box/init_protocol.h"
 #include "box/wall_protocol.h"
 #include "wall/line.h"
@@ -222,14 +224,23 @@ static bool take_frame(Frame frame) {
     return true;
 }
 
+/* runsc would do this itself, by starting a second time, which takes a sixth of its start. */
+static bool become_root_of_namespace(void) {
+    Identity user = {geteuid(), getegid()};
+    return (unshare(CLONE_NEWUSER) == 0 && identity_map((Identity){0, 0}, user)) ||
+           fail_errno("cannot make its user namespace");
+}
+
 int main(int count, char **words) {
-    bool lends = count > 1 && text_is(words[1], WALL_LENDS);
-    if (count < 2 + lends || getppid() != 1) {
+    bool is_runsc = count > 1 && text_is(words[1], WALL_FOR_RUNSC);
+    if (count < 2 + is_runsc || getppid() != 1) {
         notice("hako-wall is started by hako, inside a box");
         return 125;
     }
-    machine = (Machine){texts_of((const char *const *)words + 1 + lends), lends, -1};
+    machine = (Machine){texts_of((const char *const *)words + 1 + is_runsc), is_runsc, -1};
     signal(SIGPIPE, SIG_IGN);
+    if (is_runsc && !become_root_of_namespace())
+        give_up();
     prctl(PR_SET_DUMPABLE, 0);
     timer_start(&boot, BOOT_SECONDS * 1000L, on_boot_stalled, NULL);
     ignore(line_open(FIRST_SESSION, SUPERVISOR, on_message) && loop_run());

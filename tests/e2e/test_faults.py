@@ -169,6 +169,16 @@ def test_each_call_fails_in_turn(world, user, mode, program):
     assert trial.outcomes["hit"]
 
 
+def test_root_gets_no_box_from_a_listing_that_failed(root):
+    script = "test -w /proc/sys/kernel/core_uses_pid && echo hole; echo whole"
+    assert root.sh(script).ok() == "hole\nwhole\n"
+    call, = [number for number, name in call_names().items() if name == "getdents64"]
+    outputs = {root.run("probe-fault", root.write("~/report", ""), "hako", call, nth, errno.EIO,
+                        "hako", "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"}).out
+               for nth in [*range(1, 9), 99999]}
+    assert outputs == {"", "whole\n"}
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 @pytest.mark.parametrize("mode", MODES)
 def test_each_process_is_killed_at_random_moments(world, user, mode, program):

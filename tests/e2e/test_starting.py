@@ -20,6 +20,7 @@ def assert_refused(result, *words):
     ("user-namespaces", errno.EPERM, "namespace"), ("user-namespaces", errno.ENOSPC, "namespace"),
     ("network-namespaces", errno.EINVAL, "namespace"), ("mount", errno.EPERM, "mount"),
     ("mount_setattr", errno.ENOSYS, "hako"), ("pivot_root", errno.EPERM, "root"),
+    ("landlock", errno.ENOMEM, "landlock"),
     ("seccomp", errno.EINVAL, "seccomp"), ("landlock_restrict_self", errno.EPERM, "landlock"),
     ("no-new-privileges", errno.EINVAL, "cannot drop")])
 def test_a_missing_feature_stops_the_run(anyone, feature, error, word):
