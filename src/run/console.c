@@ -94,14 +94,15 @@ bool console_take_keys(void) {
     return terminal_is_in_front();
 }
 
-void console_suspend(void) {
+void console_suspend(bool for_keys) {
     sigset_t stop, before;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
     terminal_flush();
     terminal_release();
     /* To the whole job, as the key would have gone. It takes effect once it is unblocked. */
-    kill(terminal_is_open() ? 0 : getpid(), SIGTSTP);
+    if (!for_keys || !terminal_is_in_front()) /* fg may have come meanwhile */
+        kill(terminal_is_open() ? 0 : getpid(), SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, &before);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     terminal_refresh();

@@ -24,6 +24,6 @@ bool console_has_terminal(void);
 /* From now on, what is typed goes to the box. False while hako is a background job. */
 bool console_take_keys(void);
 /* Stops hako's job, and returns when that is continued. */
-void console_suspend(void);
+void console_suspend(bool for_keys);
 /* After a resize, or a move to the foreground. */
 void console_refresh(void);

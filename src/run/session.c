@@ -25,9 +25,9 @@ static void tell_init(InitMessage type, int number) {
 }
 
 /* The whole box stops with hako, since nobody would be watching it. */
-static void suspend(void) {
+static void suspend(bool for_keys) {
     tell_init(INIT_SIGNAL_ALL, SIGSTOP);
-    console_suspend();
+    console_suspend(for_keys);
     tell_init(INIT_SIGNAL_ALL, SIGCONT);
 }
 
@@ -53,10 +53,10 @@ static void on_init(void *unused) {
         current.end.exec_error = (int)message_number(&message, 0);
     } else if (message.type == INIT_WANTS_KEYS) {
         if (!console_take_keys())
-            suspend(); /* in the background, as the command itself would be */
+            suspend(true); /* in the background, as the command itself would be */
         tell_init(INIT_SIGNAL, SIGCONT);
     } else if (message.type == INIT_STOPPED && console_has_terminal()) {
-        suspend();
+        suspend(false);
     }
 }
 
@@ -88,7 +88,7 @@ static void on_signal(void *unused) {
     else if (number == SIGHUP && console_has_terminal())
         hang_up();
     else if (number == SIGTSTP && !console_has_terminal())
-        suspend();
+        suspend(false);
     else
         tell_init(INIT_SIGNAL, number);
 }

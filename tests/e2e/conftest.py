@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import other_walls
+import selection
 from world import World, layout
 
 
@@ -41,11 +42,7 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    """Only the ordinary user is tested behind the stronger walls."""
-    def parameters(item):
-        return item.callspec.params if hasattr(item, "callspec") else {}
-    items[:] = [item for item in items if parameters(item).get("world", "native") == "native"
-                or parameters(item).get("anyone") != "root"]
+    items[:] = filter(selection.includes, items)
 
 
 @pytest.fixture

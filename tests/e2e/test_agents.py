@@ -91,8 +91,6 @@ def test_an_agent_works_with_only_hako_before_it(world, user, agent):
 def test_claude_takes_a_turn_behind_a_stronger_wall(world, user, wall):
     if layout.is_sanitized():
         pytest.skip("the plain build has run it, and the guest's side is never sanitized")
-    if wall == "vm" and not os.environ.get("HAKO_TEST_FULL"):
-        pytest.skip("it takes over a minute under emulation: set HAKO_TEST_FULL=1")
     user.script("work", "uname -v >note; env; cat ~/.ssh/id_ed25519; echo $((6 * 7))-done")
     model = mock_for(world, user, "claude", "./work")
     result = user.hako("--wall", wall, *["--vm-emulate"] * (wall == "vm"), *CLAUDE, timeout=550)

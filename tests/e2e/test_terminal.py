@@ -343,6 +343,7 @@ def test_a_background_run_gets_the_keyboard_after_fg(shell, user):
     user.script("job", "echo started; read line; echo \"got $line\"")
     shell.type("hako ./job &\n")
     shell.expect("started")
+    shell.expect("Stopped")  # the shell's own fg can miss a stop that comes at the same moment
     shell.type("fg\n")
     wait_for(shell.is_raw)
     shell.type("this\r")
