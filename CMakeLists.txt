@@ -138,14 +138,20 @@ if(HAVE_STATIC_LIBC AND NOT HAKO_SANITIZE)
 endif()
 # What runs behind a stronger wall. It has no libraries in an initramfs, and so no sanitizer either.
 if(HAVE_STATIC_LIBC)
-  file(GLOB sources CONFIGURE_DEPENDS src/base/*.c src/guest/*.c src/wall/l*.c)
-  add_executable(hako-guest ${sources} src/box/identity.c src/format/frame.c src/init/serve.c)
+  file(GLOB shared CONFIGURE_DEPENDS src/base/*.c src/wall/l*.c)
+  add_library(hako_unsanitized STATIC ${shared} src/box/identity.c src/format/frame.c
+                                      src/init/serve.c)
+  # clang-tidy misreads a file that is listed twice.
+  set_target_properties(hako_unsanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  file(GLOB sources CONFIGURE_DEPENDS src/guest/*.c)
+  add_executable(hako-guest ${sources})
+  target_link_libraries(hako-guest PRIVATE hako_unsanitized)
   link_statically(hako-guest)
   add_library(mends MODULE src/guest/preload/mends.c)
   set(folder ${CMAKE_BINARY_DIR}/libexec/hako)
   set_target_properties(hako-guest mends PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY ${folder}
                                                     LIBRARY_OUTPUT_DIRECTORY ${folder})
-  foreach(target hako-guest mends)
+  foreach(target hako_unsanitized hako-guest mends)
     target_include_directories(${target} PRIVATE src)
     target_compile_options(${target} PRIVATE -fno-sanitize=all)
     target_link_options(${target} PRIVATE -fno-sanitize=all)

@@ -23,7 +23,8 @@ void console_close(void);
 bool console_has_terminal(void);
 /* From now on, what is typed goes to the box. False while hako is a background job. */
 bool console_take_keys(void);
-/* Stops hako's job, and returns when that is continued. */
+/* Stops hako's job, and returns when that is continued. One that only waits for the keys is not
+ * stopped if it has come to the front. */
 void console_suspend(bool for_keys);
 /* After a resize, or a move to the foreground. */
 void console_refresh(void);
