@@ -1,6 +1,6 @@
 """Which repeats of a test are run. All of them take too long for CI: HAKO_TEST_ALL=1 asks for that.
 
-Every test runs on the native wall, as the ordinary user, in both builds.
+Every test runs on the native wall in the plain build, as each account that it names.
 """
 
 import os
@@ -11,15 +11,22 @@ from world import layout
 ALL = bool(os.environ.get("HAKO_TEST_ALL"))
 ALWAYS_IN_THE_VM = ("test_a_command_sees_what", "test_files_masks_and_guards",
                     "test_the_network_ports", "test_streams_terminals")
-ALWAYS_AS_ROOT = ("test_wall_", "test_starting", "test_limits")
+ALWAYS_SANITIZED = ("test_wall_", "test_walls_hostile", "test_starting", "test_inspection_framing",
+                    "test_inspection_http2")
+
+
+def is_one_of(count, item):
+    return ALL or zlib.crc32(item.name.encode()) % count == 0
 
 
 def includes(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     repeated_behind = parameters.get("world", "native")
-    if parameters.get("anyone") == "root":
-        return repeated_behind == "native" and (
-            ALL or not layout.is_sanitized() or item.path.name.startswith(ALWAYS_AS_ROOT))
+    if repeated_behind != "native" and parameters.get("anyone") == "root":
+        return False
     if "vm" in (repeated_behind, parameters.get("wall")):
         return ALL or item.name.startswith(ALWAYS_IN_THE_VM)
-    return ALL or repeated_behind == "native" or zlib.crc32(item.name.encode()) % 5 == 0
+    if repeated_behind != "native":
+        return is_one_of(5, item)
+    return (not layout.is_sanitized() or item.path.name.startswith(ALWAYS_SANITIZED)
+            or is_one_of(3, item))
