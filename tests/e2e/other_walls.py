@@ -8,7 +8,8 @@ import fnmatch
 from world import layout
 
 GVISOR_MODULES = """control git guards inspection_clients masks network_clients network_rules
-    open_url ports review secrets terminal wall_files wall_processes""".split()
+    git_rules inspection network_names network_proxy open_url ports review secrets terminal undo
+    wall_files wall_processes""".split()
 
 # The tests of those modules that depend on the wall, and how.
 NOT_FOR_GVISOR = {
