@@ -59,10 +59,11 @@ static const char *read_value(Bytes *text) {
     AUTO_BUFFER Buffer value = {0};
     size_t kept = 0; /* without the blanks at its end */
     bool quoted = false;
-    skip_blanks(text);
     for (int c; (c = peek(*text)) != END && c != '\n' && (quoted || !is_one_of(c, "#;"));) {
         next(text);
         bool blank = !quoted && is_one_of(c, " \t");
+        if (blank && !value.size) /* also after "" or a continued line, as in git */
+            continue;
         if (c == '"') {
             quoted = !quoted;
         } else if (c != '\\') {

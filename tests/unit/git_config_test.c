@@ -15,6 +15,8 @@ TEST(settings_are_read_as_git_reads_them) {
                 {"[a \"B\\\"c\"] d", "a.B\"c.d", "true"},
                 {"[a.B]c=\" x#\"\\t\\\ny", "a.b.c", " x#\ty"},
                 {"\xef\xbb\xbf[a]b=1\nb=2", "a.b", "2"},
+                {"[a]b = \"\" \tx", "a.b", "x"},
+                {"[a]b = \\\n  x", "a.b", "x"},
                 {"[a]\n# b = \\\nc = 1", "a.c", "1"},
                 {"[a]\nb = \\\n[core]\nc = 1", "a.c", "1"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
@@ -38,7 +40,8 @@ TEST(settings_that_run_programs) {
         "[core]fsmonitor=x\nhooksPath=false\nsshCommand=x\npager=x\neditor=x\naskPass=x\n"
         "[include]path=false\n[filter \"a\"]clean=x\n[diff \"a\"]textconv=x\n[merge "
         "\"a\"]driver=x\n"
-        "[submodule \"a\"]update=!x\n[remote \"a\"]url=ext::x\nuploadpack=x\n[gpg]program=x\n");
+        "[submodule \"a\"]update=!x\n[remote \"a\"]url=ext::x\nuploadpack=x\n[gpg]program=x\n"
+        "[submodule \"b\"]update=\"\" !x\n");
     GitConfig plain = parsed("[core]bare=false\nfsmonitor=false\n[remote \"a\"]url=https://a/b\n"
                              "partialCloneFilter=blob:none\n[pull]rebase=true\n");
     EACH (setting, running)
