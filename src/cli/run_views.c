@@ -20,7 +20,7 @@ RunRecords views_live_runs(const Place *place) {
         RunRecord run;
         if (runs_read(place, *id, &run) && run.live)
             PUSH(&live, run);
-        else /* left by a supervisor that was killed */
+        else if (runs_is_over(place, *id)) /* left by a supervisor that was killed */
             unlink(control_socket(place, *id));
     }
     return live;

@@ -1,6 +1,5 @@
 /* hako stop, allow, revoke, approve and reject: one request each to a live run. */
 #include <signal.h>
-#include <string.h>
 
 #include "cli/run_views.h"
 #include "policy/saved.h"
@@ -13,7 +12,7 @@ static bool has_ended(const Place *place, const RunRecord *run, int within_ms) {
     for (int64_t deadline = now_ms() + within_ms; now_ms() < deadline; usleep(10000)) {
         POOL_SCOPE;
         RunRecord now;
-        if (!runs_read(place, run->id, &now) || !now.live)
+        if (runs_read(place, run->id, &now) ? !now.live : runs_is_over(place, run->id))
             return true;
     }
     return false;
@@ -21,8 +20,8 @@ static bool has_ended(const Place *place, const RunRecord *run, int within_ms) {
 
 /* The record's lock shows that this pid is still the run's, if it is of our pid namespace. */
 static void signal_supervisor(const RunRecord *run, int number) {
-    if (text_is(file_text(AT_FDCWD, text_format("/proc/%d/comm", run->pid)),
-                file_text(AT_FDCWD, "/proc/self/comm")))
+    const char *name = file_text(AT_FDCWD, text_format("/proc/%d/comm", run->pid));
+    if (name && text_is(name, file_text(AT_FDCWD, "/proc/self/comm")))
         kill(run->pid, number);
 }
 
@@ -70,12 +69,14 @@ static bool change_rule(Texts words, bool allow) {
     if (operands.count < 1 || operands.count > 2)
         return fail("write hako %s [RUN] HOST", allow ? "allow" : "revoke");
     const char *host = operands.at[operands.count - 1];
-    TRY(views_find(&place, operands.count == 2 ? operands.at[0] : NULL, true, &run));
-    if (!run.live && save && !allow && text_is(run.workspace, place.workspace))
+    const char *named = operands.count == 2 ? operands.at[0] : NULL;
+    bool found = views_find(&place, named, true, &run);
+    /* A saved rule outlasts the records, and holds in worktrees that have had no run. */
+    if (save && !allow && (found ? !run.live && text_is(run.workspace, place.workspace) : !named))
         return forget_rule(&place, host);
-    TRY(control_call(&place, &run, CONTROL_RULE,
-                     TEXTS(host, number_field(allow), number_field(save != NULL)), PATIENCE_MS,
-                     &reply));
+    TRY(found && control_call(&place, &run, CONTROL_RULE,
+                              TEXTS(host, number_field(allow), number_field(save != NULL)),
+                              PATIENCE_MS, &reply));
     cli_print("%s %s for %s%s.", allow ? "Allowed" : "Revoked", host, run.id,
               !save   ? ""
               : allow ? ", and saved that for its repository"
@@ -94,12 +95,13 @@ bool cli_revoke(Texts words, int *status) {
 }
 
 static bool answer(const Place *place, Texts operands, const char *reply_word) {
-    if (operands.count != 1 || !strchr(operands.at[0], '-'))
+    const char *id = operands.count == 1 ? operands.at[0] : "";
+    Bytes rest = bytes_of(id), run_id;
+    if (!take_until(&rest, '-', &run_id) || !run_id.size)
         return fail("give the id of one question; hako ps lists those that wait");
-    const char *id = operands.at[0];
     RunRecord run;
     AUTO_MESSAGE Message reply = {0};
-    TRY(runs_find(place, text_split(id, '-').at[0], &run) &&
+    TRY(runs_find(place, bytes_text(run_id), &run) &&
         control_call(place, &run, CONTROL_ANSWER, TEXTS(id, reply_word), PATIENCE_MS, &reply));
     cli_print("Answered %s: %s.", id, reply_word);
     return true;

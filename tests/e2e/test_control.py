@@ -31,6 +31,21 @@ def test_ps_lists_the_live_runs_and_no_killed_one(world, user):
     assert not runs(user) and [run["status"] for run in runs(user, "--all")] == [0, None]
 
 
+def test_ps_keeps_the_socket_of_a_run_whose_record_it_cannot_read(user):
+    LiveBox(user)
+    record, = user.path(STATE).glob("runs/*.jsonl")
+    record.chmod(0)
+    assert not runs(user)
+    record.chmod(0o600)
+    user.hako("exec", "--", "true").ok()
+
+
+@pytest.mark.parametrize("words", [["approve", "--"], ["reject", "--"], ["approve", "abc"]])
+def test_an_answer_needs_the_id_of_a_question(user, words):
+    result = user.hako(*words)
+    assert result.status == 125 and "give the id of one question" in result.err
+
+
 def test_exec_is_inside_the_same_wall(anyone):
     anyone.write("~/private", "outside")
     box = LiveBox(anyone, "--name", "one", "--env", "GIVEN=yes")
@@ -146,6 +161,7 @@ def test_save_keeps_a_rule_for_the_repository_and_outside_it(world, user):
     assert user.box(CURL, cwd=user.mkdir("~/elsewhere")).status
     user.box(CURL).ok()
     assert "is not saved" in user.hako("revoke", "--save", "example.org").err
+    user.sh(f"rm {STATE}/runs/*.jsonl").ok()
     user.hako("revoke", "--save", "Example.com").ok()
     assert user.box(CURL).status
     saved, = user.path(STATE).glob("repositories/*/saved.json")
