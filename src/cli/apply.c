@@ -13,7 +13,7 @@ static bool names_only_guarded(const Pending *pending, const char *named) {
     return path_name(named)[0] == '.' || text_is(path_name(named), "hooks");
 }
 
-static void choose(const Selection *selection, const Pending *pending, bool yes,
+static void choose(const Selection *selection, const Pending *pending, bool yes, bool may_ask,
                    MergeState *states) {
     Selection named = {0};
     LIST(size_t) doubtful = {0};
@@ -31,7 +31,7 @@ static void choose(const Selection *selection, const Pending *pending, bool yes,
         else
             PUSH(&doubtful, i);
     }
-    if (!doubtful.count || !isatty(0))
+    if (!doubtful.count || !may_ask)
         return;
     cli_print("The host will run these guarded paths without asking:");
     EACH (index, doubtful)
@@ -112,7 +112,7 @@ bool cli_apply(Texts words, int *status) {
         selection_check(&selection, &pending));
     pending_judge(&pending);
     MergeState *states = pool_allocate((pending.items.count + 1) * sizeof *states);
-    choose(&selection, &pending, yes, states);
+    choose(&selection, &pending, yes, !json && isatty(0), states);
     bool whole = !selection.paths.count;
     TRY(!whole || commits_fetch(&pending));
     /* The refs move first: the files may bring a config that the box wrote. */

@@ -30,6 +30,8 @@ bool selection_read(Texts words, const Option *options, Selection *out) {
     const char *from =
         path_below(place->folder, place->workspace) ? place->folder : place->workspace;
     for (next++; next < operands.count; next++) {
+        if (!operands.at[next][0]) /* an unset variable must not stand for everything */
+            return fail("a path is empty; for the whole folder, write .");
         const char *path =
             path_below(path_clean(path_join(from, operands.at[next])), place->workspace);
         if (!path)

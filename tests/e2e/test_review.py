@@ -6,6 +6,7 @@ import stat
 
 import pytest
 
+from test_terminal import Terminal
 from world.live import LiveBox
 
 LINES = "".join(f"{number}\n" for number in range(1, 21))
@@ -191,6 +192,28 @@ def test_a_guarded_path_must_be_named(user, path):
     assert text(user, "+plain") == "x\n"
     user.hako("apply", "--", path).ok()
     assert text(user, path) == "x\n"
+
+
+def test_apply_asks_about_a_guarded_path_but_not_with_json(world, user):
+    review(user, "echo x >.envrc")
+    silent = Terminal(user, "hako", "apply", "--json")
+    world.defer(silent.close)
+    silent.expect('"guarded"')
+    assert silent.finish() == 1 and not user.path(".envrc").exists()
+    asking = Terminal(user, "hako", "apply")
+    world.defer(asking.close)
+    asking.expect("Apply them too?")
+    asking.type("y\n")
+    assert asking.finish() == 0 and user.path(".envrc").exists()
+
+
+def test_an_empty_path_does_not_stand_for_everything(user):
+    review(user, "echo x >new")
+    for verb in "apply", "discard":
+        assert "a path is empty" in user.hako(verb, "--", "").err
+    assert changed(user) == ["new"]
+    user.hako("discard", "--", ".").ok()
+    assert not changed(user)
 
 
 def test_what_guards_hold_is_served_too(user):
