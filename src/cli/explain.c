@@ -72,7 +72,7 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
         verdict = url_path_parse(url.target, &request.path)
                       ? requests_judge(policy, &request, &check)
                       : (Verdict){REFUSED_BY_RULE, text_copy(error_text())};
-    if (plan->own_network && text_among(url.host, "localhost 127.0.0.1 ::1")) {
+    if (plan->own_network && text_among(url.host, LOCALHOST_NAMES)) {
         const Item *port = ports_find(policy, NETWORK_HOST_PORTS, url.port);
         verdict = port ? ports_judge(policy, port_outside(port))
                        : (Verdict){REFUSED_BY_RULE,
@@ -93,8 +93,7 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
               verdict.reason);
     if (verdict.outcome == REFUSED_UNNAMED)
         cli_print("to allow it: hako --allow %s",
-                  text_shell_word(
-                      authority_text(url.host, url.port == 80 || url.port == 443 ? 0 : url.port)));
+                  text_shell_word(network_rule_for(url.host, url.port)));
     return true;
 }
 

@@ -15,37 +15,43 @@ static void print_list(const char *key, Texts values) {
         cli_print("%s = [%s]", key, text_join(values, ", "));
 }
 
-/* Only for what no rule named: nothing here lifts a deny rule, and no name is looked up. */
-static bool lacks_a_rule(const json_t *line, const char *cause) {
-    const char *rule = json_member_text(line, "rule");
-    return text_is(json_member_text(line, "event"), "blocked") && rule &&
-           json_member_text(line, "host") &&
-           (json_member_text(line, "request")
-                ? !cause && text_after(rule, "no request rule")
-                : cause && (text_is(json_member_text(line, "cause"), cause) ||
-                            (text_is(cause, "unnamed") &&
-                             text_is(json_member_text(line, "cause"), "approval"))));
+/* The kind of rule whose lack blocked something. Nothing here lifts a deny rule. */
+typedef enum { LACKS_NOTHING, LACKS_ALLOW, LACKS_PRIVATE, LACKS_REQUEST } Lack;
+
+static Lack lack_of(const json_t *line) {
+    const char *rule = json_member_text(line, "rule"), *cause = json_member_text(line, "cause");
+    if (!text_is(json_member_text(line, "event"), "blocked") || !rule ||
+        !json_member_text(line, "host"))
+        return LACKS_NOTHING;
+    if (json_member_text(line, "request"))
+        return text_after(rule, "no request rule") ? LACKS_REQUEST : LACKS_NOTHING;
+    if (text_is(cause, "unnamed") || text_is(cause, "approval"))
+        return LACKS_ALLOW;
+    return text_is(cause, "private") ? LACKS_PRIVATE : LACKS_NOTHING;
 }
 
 static const char *host_rule(const json_t *line) {
-    json_int_t port = json_integer_value(json_object_get(line, "port"));
-    return authority_text(json_member_text(line, "host"),
-                          port == 80 || port == 443 ? 0 : (uint16_t)port);
+    return network_rule_for(json_member_text(line, "host"),
+                            (uint16_t)json_integer_value(json_object_get(line, "port")));
 }
 
-static Texts hosts_lacking(const json_t *lines, const char *cause) {
+/* The box chose the text, so it may be no value of this setting. */
+static void add_if_valid(Texts *values, SettingId id, const char *text) {
+    if (value_add(&(Policy){0}, id, text, NULL, "", (Anchors){0}))
+        texts_add_once(values, text);
+}
+
+static Texts hosts_lacking(const json_t *lines, Lack lack) {
     Texts hosts = {0};
     for (size_t i = 0; i < json_array_size(lines); i++)
-        if (lacks_a_rule(json_array_get(lines, i), cause) &&
-            value_add(NEW(Policy), NETWORK_DENY, host_rule(json_array_get(lines, i)), NULL, "",
-                      (Anchors){0}))
-            texts_add_once(&hosts, host_rule(json_array_get(lines, i)));
+        if (lack_of(json_array_get(lines, i)) == lack)
+            add_if_valid(&hosts, NETWORK_DENY, host_rule(json_array_get(lines, i)));
     return hosts;
 }
 
 static void suggest(const json_t *lines) {
-    Texts open = hosts_lacking(lines, "unnamed"), private = hosts_lacking(lines, "private"),
-          narrowed = hosts_lacking(lines, NULL);
+    Texts open = hosts_lacking(lines, LACKS_ALLOW), private = hosts_lacking(lines, LACKS_PRIVATE),
+          narrowed = hosts_lacking(lines, LACKS_REQUEST);
     cli_print(
         open.count || private.count || narrowed.count
             ? "# What this run was refused. The box chose these: read them before you allow them."
@@ -58,10 +64,8 @@ static void suggest(const json_t *lines) {
         Texts requests = {0};
         for (size_t i = 0; i < json_array_size(lines); i++) {
             const json_t *line = json_array_get(lines, i);
-            if (lacks_a_rule(line, NULL) && text_is(host_rule(line), *host) &&
-                value_add(NEW(Policy), HTTP_ALLOW, glob_quote(json_member_text(line, "request")),
-                          NULL, "", (Anchors){0}))
-                texts_add_once(&requests, glob_quote(json_member_text(line, "request")));
+            if (lack_of(line) == LACKS_REQUEST && text_is(host_rule(line), *host))
+                add_if_valid(&requests, HTTP_ALLOW, glob_quote(json_member_text(line, "request")));
         }
         if (requests.count)
             printf("\n[[http]]\nhost = %s\n", toml_quote(*host));

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/proposal.h"
-#include "format/host.h"
+#include "policy/network.h"
 
 enum { FOLDERS_MAX = 200 };
 
@@ -73,7 +73,7 @@ static uint64_t port_in_url(const char *word, size_t kind) {
     const char *host;
     uint16_t port;
     TRY(authority_parse(bytes_at(rest, strcspn(rest, "/?")), &host, &port) &&
-        text_among(host, "localhost 127.0.0.1 ::1"));
+        text_among(host, LOCALHOST_NAMES));
     return port ? port : databases[kind].port;
 }
 

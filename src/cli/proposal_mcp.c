@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/proposal.h"
-#include "format/host.h"
 #include "format/json.h"
+#include "policy/network.h"
 
 enum { SERVERS_MAX = 16, KEYS_MAX = 8 };
 
@@ -45,10 +45,10 @@ static void propose_key(Proposal *proposal, const char *name, const char *host,
 }
 
 static void propose_remote_server(Proposal *proposal, const char *why, Url url, json_t *headers) {
-    const char *host = authority_text(url.host, url.port == 80 || url.port == 443 ? 0 : url.port);
+    const char *host = network_rule_for(url.host, url.port);
     const char *header;
     json_t *value;
-    if (text_among(url.host, "localhost 127.0.0.1 ::1")) {
+    if (text_among(url.host, LOCALHOST_NAMES)) {
         proposal_host_port(proposal, url.port, text_format("%s, which runs outside the box", why));
         return;
     }

@@ -2,6 +2,14 @@
 
 #include "policy/values.h"
 
+static bool is_web_port(uint16_t port) {
+    return port == 80 || port == 443;
+}
+
+const char *network_rule_for(const char *host, uint16_t port) {
+    return authority_text(host, is_web_port(port) ? 0 : port);
+}
+
 bool network_name_matches(const Item *rule, const char *host) {
     const char *suffix = text_after(rule->text, "*");
     return suffix ? text_ends_with(host, suffix) && !host_is_address(host)
@@ -9,7 +17,7 @@ bool network_name_matches(const Item *rule, const char *host) {
 }
 
 bool network_port_matches(const Item *rule, uint16_t port) {
-    bool web = rule->number == PORT_WEB && (port == 80 || port == 443);
+    bool web = rule->number == PORT_WEB && is_web_port(port);
     return port == 0 || web || rule->number == PORT_ANY || rule->number == port;
 }
 

@@ -18,6 +18,11 @@ typedef struct {
     const char *reason; /* a clause, which names the rule and its origin if there is one */
 } Verdict;
 
+/* For text_among. */
+#define LOCALHOST_NAMES "localhost 127.0.0.1 ::1"
+
+/* The rule that allows this host and port, as it would be typed. */
+const char *network_rule_for(const char *host, uint16_t port);
 /* Whether a TYPE_HOST item's name covers the canonical host. */
 bool network_name_matches(const Item *rule, const char *host);
 

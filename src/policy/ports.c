@@ -34,9 +34,9 @@ const Item *ports_find(const Policy *policy, SettingId id, uint16_t inside) {
 }
 
 Verdict ports_judge(const Policy *policy, uint16_t outside) {
-    static const char *const names[] = {"localhost", "127.0.0.1", "::1"};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        Verdict verdict = network_judge(policy, names[i], outside);
+    Texts names = text_split(LOCALHOST_NAMES, ' ');
+    EACH (name, names) {
+        Verdict verdict = network_judge(policy, *name, outside);
         if (verdict.outcome == REFUSED_BY_RULE)
             return verdict;
     }

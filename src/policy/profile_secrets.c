@@ -24,6 +24,10 @@ static bool is_present(const Request *request, const Item *secret) {
     return field ? document_text(document, field) != NULL : file_exists(file);
 }
 
+static const char *https_rule(Url url) {
+    return authority_text(url.host, url.port == 443 ? 0 : url.port);
+}
+
 /* The token endpoint is either answered by hako, or closed: its replies hold real tokens. */
 static bool add_token_rule(Request *request, const Item *secret, SettingId list) {
     const Item *endpoint = policy_item(secret->record, SECRET_TOKEN_URL);
@@ -37,7 +41,7 @@ static bool add_token_rule(Request *request, const Item *secret, SettingId list)
         return fail(
             "%s: token_url is an https URL, and needs file, field and refresh_field beside it",
             endpoint->origin);
-    const char *host = authority_text(url.host, url.port == 443 ? 0 : url.port);
+    const char *host = https_rule(url);
     TRY(value_add(table, HTTP_HOST, host, NULL, endpoint->origin, (Anchors){0}));
     TRY(value_add(table, list, text_format("POST %s", url.target), NULL, endpoint->origin,
                   (Anchors){0}));
@@ -70,8 +74,7 @@ static bool follow_base_url(Request *request, Item *secret) {
     policy_add(own, secret->record);
     own->of[SECRET_HOSTS].count = 0;
     secret->record = own;
-    return value_add(own, SECRET_HOSTS, authority_text(url.host, url.port == 443 ? 0 : url.port),
-                     NULL, variable, (Anchors){0}) &&
+    return value_add(own, SECRET_HOSTS, https_rule(url), NULL, variable, (Anchors){0}) &&
            value_add(&request->policy, ENV_PASS, variable, NULL, secret->origin, (Anchors){0});
 }
 
@@ -91,8 +94,8 @@ static bool allow_plainly(Request *request, const Item *secret) {
     EACH (host, secret->record->of[SECRET_HOSTS])
         PUSH(&request->policy.of[NETWORK_ALLOW], *host);
     return !endpoint ||
-           (url_parse(endpoint, &url) && value_add(&request->policy, NETWORK_ALLOW, url.host, NULL,
-                                                   secret->origin, (Anchors){0}));
+           (url_parse(endpoint, &url) && value_add(&request->policy, NETWORK_ALLOW, https_rule(url),
+                                                   NULL, secret->origin, (Anchors){0}));
 }
 
 static const char *how_to_log_in(const Request *request, Items absent) {

@@ -76,9 +76,7 @@ static bool refuse_url(const char *text) {
     Url url;
     if (!url_parse(strstr(text, "://") ? text : text_format("https://%s", text), &url))
         return fail("this is no host: write a name such as example.com or example.com:8443");
-    bool web = url.port == 80 || url.port == 443;
-    return fail("a URL where a host belongs: write \"%s\"",
-                authority_text(url.host, web ? 0 : url.port));
+    return fail("a URL where a host belongs: write \"%s\"", network_rule_for(url.host, url.port));
 }
 
 static bool parse_host(const char *text, Item *item) {
