@@ -1,17 +1,18 @@
-/* The subcommands, one file each, and what they share. */
+/* The subcommands, and what they share. */
 #pragma once
 
 #include "policy/flags.h"
 #include "policy/layers.h"
 
-/* Each gets the words after its name. False is reported by main, with status 125. */
+/* Each gets the words after its name. False is reported by main, with status 125; so is a failed
+ * write to stdout. */
 typedef bool Subcommand(Texts words, int *status);
-MUST_USE Subcommand cli_run, cli_run_short, cli_ps, cli_exec, cli_stop, cli_log, cli_watch,
-    cli_allow, cli_revoke, cli_approve, cli_reject, cli_login, cli_profile, cli_explain, cli_doctor,
-    cli_init, cli_trust, cli_help, cli_version;
-MUST_USE Subcommand cli_diff, cli_apply, cli_discard, cli_import;
-MUST_USE Subcommand cli_undo, cli_gc;
-MUST_USE Subcommand cli_check, cli_completion;
+MUST_USE Subcommand cli_run, cli_run_short, cli_login, cli_explain, cli_doctor, cli_check;
+MUST_USE Subcommand cli_init, cli_trust, cli_import, cli_profile;
+MUST_USE Subcommand cli_diff, cli_apply, cli_discard, cli_undo, cli_gc;
+MUST_USE Subcommand cli_ps, cli_exec, cli_log, cli_watch;
+MUST_USE Subcommand cli_stop, cli_allow, cli_revoke, cli_approve, cli_reject;
+MUST_USE Subcommand cli_help, cli_version, cli_completion;
 
 typedef struct {
     const char *name;

@@ -156,5 +156,9 @@ bool cli_doctor(Texts words, int *status) {
         return true;
     }
     const char *profile = apparmor_profile();
-    return profile && (install ? install_apparmor(profile) : fputs(profile, stdout) >= 0);
+    TRY(profile);
+    if (install)
+        return install_apparmor(profile);
+    fputs(profile, stdout);
+    return true;
 }

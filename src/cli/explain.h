@@ -1,4 +1,4 @@
-/* The two forms of hako explain. */
+/* The whole plan, as hako explain and --dry-run print it. */
 #pragma once
 
 #include "box/plan.h"

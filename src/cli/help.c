@@ -74,6 +74,8 @@ static void print_overview(void) {
 
 bool cli_help(Texts words, int *status) {
     *status = 0;
+    if (words.count && text_among(words.at[0], "--help -h"))
+        words = TEXTS("help");
     if (!words.count || text_is(words.at[0], "settings")) {
         (words.count ? print_settings : print_overview)();
         return true;

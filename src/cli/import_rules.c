@@ -161,7 +161,7 @@ static void restrict_pattern(Import *import, SettingId id, const char *pattern, 
         return;
     }
     const char *real = path_resolve_partly(absolute, NULL);
-    if (id != FILES_GUARD && real && is_system_path(import, real))
+    if (id != FILES_GUARD && is_system_path(import, real))
         hide_system_path(import, real, from);
     if (text_is(absolute, "/") && id == FILES_GUARD)
         pattern = "/*";
@@ -169,7 +169,7 @@ static void restrict_pattern(Import *import, SettingId id, const char *pattern, 
         pattern = absolute;
     if (!import_add(import, id, pattern, NULL, from))
         import_refuse(import, from, "hako cannot read this pattern; write the paths out");
-    if (real && !text_is(real, absolute) && !strpbrk(absolute, WILDCARDS))
+    if (!text_is(real, absolute) && !strpbrk(absolute, WILDCARDS))
         import_add(import, id, glob_quote(real), NULL, from);
 }
 
@@ -219,8 +219,8 @@ static void settle_grants(Import *import, SettingId id) {
     EACH (grant, import->policy.of[id]) {
         const char *real = path_resolve_partly(import_absolute(import, grant->text), NULL);
         Field from = {NULL, grant->origin};
-        const Item *rule = real ? hiding_rule(import, real) : NULL;
-        if (!real || text_is(real, "/dev/null") ||
+        const Item *rule = hiding_rule(import, real);
+        if (text_is(real, "/dev/null") ||
             !(rule || (id == FILES_WRITE && rule_over(import, FILES_GUARD, real))))
             PUSH(&kept, *grant);
         else if (rule)

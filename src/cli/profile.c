@@ -35,8 +35,10 @@ static bool show(const Place *place, const char *name, bool json) {
     TRY(profiles_read(place, path_name(name), &profile));
     if (!profile.text)
         return fail("there is no profile \"%s\"; hako profile list names them", name);
-    if (!json)
-        return fputs(profile.text, stdout) >= 0;
+    if (!json) {
+        fputs(profile.text, stdout);
+        return true;
+    }
     TRY(profiles_parse(place, &profile, &layer));
     json_print(json_pack("{so so}", "name", json_text(name), "policy", policy_json(&layer, false)));
     return true;

@@ -41,7 +41,9 @@ static const struct {
 
 static Texts project_files(const Proposal *proposal) {
     const char *top = proposal->place->workspace;
-    Texts files = folder_names(top), tops = folder_names(top);
+    Texts files = {0}, tops = folder_names(top);
+    EACH (name, tops)
+        PUSH(&files, *name);
     size_t entered = 0;
     EACH (folder, tops) {
         if (**folder == '.' || text_among(*folder, "node_modules vendor") || entered == FOLDERS_MAX)

@@ -1,4 +1,4 @@
-/* What ps, log and watch share: reading a run's record, and showing it. */
+/* What the subcommands about runs share: finding a run, reading its record, and showing that. */
 #pragma once
 
 #include "cli/cli.h"

@@ -3,13 +3,13 @@
 #include "format/json.h"
 #include "policy/file.h"
 
-/* What the file would do beyond tightening, a line each. */
 static bool only_narrows(SettingId id, const Item *item) {
     return settings[id].effect == TIGHTENS || (id == HTTP_RULES && !item->number) ||
            (settings[id].type == TYPE_CHOICE &&
             text_among(item->text, "read-only review off fresh"));
 }
 
+/* What the file would do beyond tightening, a line each. */
 static Texts loosenings(const Policy *layer) {
     Texts lines = {0};
     for (SettingId id = 0; id < SETTING_COUNT; id++)
@@ -55,7 +55,8 @@ bool cli_trust(Texts words, int *status) {
         return fail("there is no %s to trust; hako init writes one", path);
     TRY(policy_parse(content, path, (Anchors){place.home, place.workspace}, &layer, NULL));
     Texts lines = loosenings(&layer);
-    bool trusted = trust_check(&place, content) == TRUST_GIVEN;
+    Trust trust = trust_check(&place, content);
+    bool trusted = trust == TRUST_GIVEN, changed = trust == TRUST_CHANGED;
     if (json) {
         TRY(!yes || trust_give(&place, content));
         json_print(json_pack("{so sb so}", "file", json_text(path), "trusted", trusted || yes,
@@ -66,7 +67,6 @@ bool cli_trust(Texts words, int *status) {
               lines.count ? "asks for more than an untrusted file gets:"
                           : "only tightens the box.");
     Texts before = trusted_before(&place);
-    bool changed = trust_check(&place, content) == TRUST_CHANGED;
     EACH (line, lines)
         cli_print("  %s%s", *line, changed && !texts_have(before, *line) ? "  (new)" : "");
     TRY(trusted ||

@@ -106,25 +106,21 @@ static const char *inline_toml(json_t *value) {
     return json_written(value, false);
 }
 
-static const char *toml_key(const char *key) {
-    return key[0] && !key[strspn(
-                         key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")]
-               ? key
-               : toml_quote(key);
-}
-
 static void write_table(json_t *table, const char *name, Buffer *out) {
     Texts keys = document_keys(table);
     if (name)
         buffer_format(out, "\n[%s]\n", name);
-    EACH (key, keys)
-        if (!json_is_object(json_object_get(table, *key)))
-            buffer_format(out, "%s = %s\n", toml_key(*key),
-                          inline_toml(json_object_get(table, *key)));
-    EACH (key, keys)
-        if (json_is_object(json_object_get(table, *key)))
-            write_table(json_object_get(table, *key),
-                        name ? text_format("%s.%s", name, toml_key(*key)) : toml_key(*key), out);
+    EACH (key, keys) {
+        json_t *value = json_object_get(table, *key);
+        if (!json_is_object(value))
+            buffer_format(out, "%s = %s\n", toml_key_text(bytes_of(*key)), inline_toml(value));
+    }
+    EACH (key, keys) {
+        json_t *value = json_object_get(table, *key);
+        const char *written = toml_key_text(bytes_of(*key));
+        if (json_is_object(value))
+            write_table(value, name ? text_format("%s.%s", name, written) : written, out);
+    }
 }
 
 char *document_write(const json_t *document, const char *name) {

@@ -37,5 +37,7 @@ const char *toml_type_name(TomlType type);
 
 /* The text as a basic string, quotes included, that is also safe to show on a terminal. */
 const char *toml_quote(const char *text);
+/* One part of a key: bare if it can be, else quoted. */
+const char *toml_key_text(Bytes key);
 /* The value on one line, as it would stand after "key = ". */
 const char *toml_inline(const Toml *value);

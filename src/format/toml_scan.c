@@ -37,7 +37,8 @@ static uint8_t peek_at(const TomlScanner *scanner, size_t offset) {
     return offset < scanner->rest.size ? scanner->rest.data[offset] : 0;
 }
 
-uint8_t toml_peek(const TomlScanner *scanner) {
+/* The next byte, or 0 at the end. */
+static uint8_t peek(const TomlScanner *scanner) {
     return peek_at(scanner, 0);
 }
 
@@ -59,7 +60,7 @@ static Bytes pool_copy(Bytes bytes) {
 }
 
 void toml_skip_spaces(TomlScanner *scanner) {
-    while (is_one_of(toml_peek(scanner), " \t"))
+    while (is_one_of(peek(scanner), " \t"))
         advance(scanner, 1);
 }
 
@@ -71,7 +72,7 @@ static bool take_newline(TomlScanner *scanner) {
 
 bool toml_skip_line_end(TomlScanner *scanner) {
     toml_skip_spaces(scanner);
-    if (toml_peek(scanner) == '#')
+    if (peek(scanner) == '#')
         advance(scanner, find(scanner, 0, "\r\n"));
     return take_newline(scanner);
 }
@@ -123,7 +124,7 @@ static bool scan_escape(TomlScanner *scanner, bool multiline, Buffer *out) {
     static const char letters[] = "btnfr\"\\", meanings[] = "\b\t\n\f\r\"\\";
     if (multiline && take_continuation(scanner))
         return true;
-    uint8_t letter = toml_peek(scanner);
+    uint8_t letter = peek(scanner);
     advance(scanner, 1);
     if (is_one_of(letter, letters)) {
         buffer_add_byte(out, (uint8_t)meanings[strchr(letters, letter) - letters]);
@@ -150,7 +151,7 @@ static bool take_closing(TomlScanner *scanner, uint8_t quote, bool multiline, Bu
 static bool scan_string(TomlScanner *scanner, bool may_span_lines, Bytes *out) {
     AUTO_BUFFER Buffer text = {0};
     unsigned first_line = scanner->line;
-    uint8_t quote = toml_peek(scanner);
+    uint8_t quote = peek(scanner);
     bool multiline = may_span_lines && peek_at(scanner, 1) == quote && peek_at(scanner, 2) == quote;
     advance(scanner, multiline ? 3 : 1);
     if (multiline)
@@ -158,7 +159,7 @@ static bool scan_string(TomlScanner *scanner, bool may_span_lines, Bytes *out) {
     while (!take_closing(scanner, quote, multiline, &text)) {
         if (multiline && take_newline(scanner)) {
             buffer_add_byte(&text, '\n');
-        } else if (!scanner->rest.size || is_one_of(toml_peek(scanner), "\r\n")) {
+        } else if (!scanner->rest.size || is_one_of(peek(scanner), "\r\n")) {
             scanner->line = first_line;
             if (bytes_contain(buffer_bytes(&text), bytes_of("\xe2\x80\x9d")))
                 return fail("the string is not closed: a curly quote does not end it, use %c",
@@ -188,7 +189,7 @@ bool toml_is_bare_key(Bytes key) {
 }
 
 bool toml_scan_key(TomlScanner *scanner, Bytes *out) {
-    if (is_one_of(toml_peek(scanner), "\"'"))
+    if (is_one_of(peek(scanner), "\"'"))
         return scan_string(scanner, false, out);
     size_t size = bare_size(scanner->rest);
     if (size == 0) {
@@ -202,12 +203,12 @@ bool toml_scan_key(TomlScanner *scanner, Bytes *out) {
 bool toml_scan_scalar(TomlScanner *scanner, Toml *out) {
     static const char stops[] = " \t\r\n#,]}";
     enum { DATE_SIZE = 10 };
-    if (is_one_of(toml_peek(scanner), "\"'")) {
+    if (is_one_of(peek(scanner), "\"'")) {
         out->type = TOML_STRING;
         return scan_string(scanner, true, &out->text);
     }
     size_t size = find(scanner, 0, stops);
-    if (size == 0 || toml_peek(scanner) >= 0x80) {
+    if (size == 0 || peek(scanner) >= 0x80) {
         toml_expected(scanner, "a value");
         return false;
     }

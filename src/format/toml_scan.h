@@ -12,8 +12,6 @@ typedef struct {
 /* Takes off a byte order mark and checks the encoding. The functions below rely on that: the
  * only control characters left are tabs and line ends. */
 MUST_USE bool toml_scan_start(TomlScanner *scanner, Bytes text);
-/* The next byte, or 0 at the end. */
-uint8_t toml_peek(const TomlScanner *scanner);
 void toml_skip_spaces(TomlScanner *scanner);
 /* Spaces and a comment; then true if it could also take a line end. */
 bool toml_skip_line_end(TomlScanner *scanner);
@@ -27,6 +25,3 @@ MUST_USE bool toml_scan_key(TomlScanner *scanner, Bytes *out);
 MUST_USE bool toml_scan_scalar(TomlScanner *scanner, Toml *out);
 /* The same for a whole word that is no string. */
 MUST_USE bool toml_read_word(Bytes word, Toml *out);
-
-/* Bare if it can be, else quoted. */
-const char *toml_key_text(Bytes key);

@@ -14,8 +14,8 @@ static bool read_ceiling(Request *request) {
     if (stat(CEILING_FILE, &info) < 0)
         return fail_errno("cannot read " CEILING_FILE);
     if (info.st_uid != 0) {
-        if (!file_exists("/run/hako/init")) /* in a box root's files have no owner, and the outer
-                                               hako holds to it */
+        /* In a box root's files have no owner, and the outer hako holds to the ceiling. */
+        if (!file_exists("/run/hako/init"))
             PUSH(&request->notices, CEILING_FILE " is ignored, because root does not own it");
         return true;
     }
@@ -148,8 +148,7 @@ bool ceiling_check(const Request *request) {
     if (ceiling->given[NETWORK_ALLOW] &&
         text_among(policy_text(policy, NETWORK_MODE), "public host"))
         return refuse(NETWORK_MODE, policy_item(policy, NETWORK_MODE));
-    if (ceiling->given[COMMANDS_ALLOW] && ceiling->of[COMMANDS_ALLOW].count &&
-        !policy->of[COMMANDS_ALLOW].count)
+    if (ceiling->of[COMMANDS_ALLOW].count && !policy->of[COMMANDS_ALLOW].count)
         return fail("your organisation's ceiling (" CEILING_FILE
                     ") needs commands.allow to list some of its commands");
     Items grants = network_grants(policy);

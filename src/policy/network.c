@@ -63,13 +63,17 @@ static Verdict by_mode(Outcome outcome, const Policy *policy) {
                                  policy_origin(policy, NETWORK_MODE))};
 }
 
+/* A name counts as public here: its addresses are judged once they are known. */
+static AddressClass spelled_class(const char *host) {
+    Address address;
+    return address_parse(host, &address) ? address_class(address) : ADDRESS_PUBLIC;
+}
+
 /* An optional host fails fast, and an address that is not public needs a rule that spells it. */
 static bool is_asked_about(const Policy *policy, const char *host) {
-    Address address;
     EACH (optional, policy->of[NETWORK_QUIET])
         TRY(!network_name_matches(optional, host));
-    return policy_asks(policy) &&
-           !(address_parse(host, &address) && address_class(address) != ADDRESS_PUBLIC);
+    return policy_asks(policy) && spelled_class(host) == ADDRESS_PUBLIC;
 }
 
 bool network_may_open(Verdict verdict) {
@@ -90,10 +94,9 @@ Verdict network_judge(const Policy *policy, const char *host, uint16_t port) {
     if (!policy_is(policy, NETWORK_MODE, "public"))
         return (Verdict){is_asked_about(policy, host) ? NEEDS_APPROVAL : REFUSED_UNNAMED,
                          "no rule allows it"};
-    Address address;
-    if (address_parse(host, &address) && address_class(address) != ADDRESS_PUBLIC)
+    if (spelled_class(host) != ADDRESS_PUBLIC)
         return (Verdict){REFUSED_UNNAMED, text_format("it is a %s address, and no rule allows it",
-                                                      address_class_name(address_class(address)))};
+                                                      address_class_name(spelled_class(host)))};
     return by_mode(ALLOWED, policy);
 }
 
@@ -154,13 +157,10 @@ bool network_check(const Policy *policy) {
         return fail_mend("use --net public, which goes through the gateway");
     }
     Items grants = network_grants(policy);
-    EACH (rule, grants) {
-        Address address;
-        if (text_is(rule->text, "localhost") ||
-            (address_parse(rule->text, &address) && address_class(address) == ADDRESS_LOOPBACK))
+    EACH (rule, grants)
+        if (text_is(rule->text, "localhost") || spelled_class(rule->text) == ADDRESS_LOOPBACK)
             return fail("%s: inside, %s is the box itself, which needs no rule; for a port of the "
                         "host's, use --host-port",
                         rule->origin, rule->text);
-    }
     return true;
 }

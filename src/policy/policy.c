@@ -54,15 +54,21 @@ static bool has_source(const Policy *secret) {
            secret->of[SECRET_COMMAND].count;
 }
 
+static void drop_source(Policy *secret) {
+    static const SettingId source[] = {SECRET_ENV, SECRET_FILE, SECRET_COMMAND, SECRET_FIELD,
+                                       SECRET_OPTIONAL};
+    for (size_t i = 0; i < COUNT(source); i++)
+        secret->of[source[i]] = (Items){0};
+}
+
 static void add_named_table(Items *tables, const Item *added) {
     EACH (table, *tables) {
         if (!text_is(table->text, added->text))
             continue;
         Policy *merged = NEW(Policy);
         policy_add(merged, table->record);
-        for (SettingId id = SECRET_ENV; id <= SECRET_COMMAND && has_source(added->record); id++)
-            merged->of[id].count = merged->of[SECRET_OPTIONAL].count =
-                merged->of[SECRET_FIELD].count = 0;
+        if (has_source(added->record))
+            drop_source(merged);
         policy_add(merged, added->record);
         *table = (Item){added->text, NULL, table->number | added->number, added->origin, merged};
         return;

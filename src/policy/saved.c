@@ -34,8 +34,8 @@ bool saved_change(const Place *place, const char *list, const char *entry, bool 
     AUTO_CLOSE int folder = open(place_repository_state(place), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     flock(folder, LOCK_EX);
     AUTO_JSON json_t *saved = load(place);
-    Texts before = json_to_texts(json_object_get(saved, list)), after = {0};
     TRY(saved);
+    Texts before = json_to_texts(json_object_get(saved, list)), after = {0};
     EACH (each, before)
         if (!text_is(*each, entry))
             PUSH(&after, *each);

@@ -23,7 +23,7 @@ typedef enum {
     NETWORK_PRIVATE,
     NETWORK_HOST_PORTS,
     NETWORK_PUBLISH,
-    HTTP_RULES,
+    HTTP_RULES, /* loops run over these three */
     GIT_RULES,
     SECRETS,
     HTTP_HOST,
@@ -132,7 +132,7 @@ typedef enum {
     TYPE_JSON,       /* text: an object */
     TYPE_WORD,       /* text: anything; as a list it is one command, and so replaces */
     TYPE_REQUEST,    /* text: "METHOD /pattern"; second: the methods, space-separated */
-    TYPE_REPOSITORY, /* as TYPE_HOST; second: a pattern for the path, in lower case */
+    TYPE_REPOSITORY, /* as TYPE_HOST; second: a pattern for the path */
     TYPE_REF,        /* text: a pattern */
     /* record: its own settings, whose keys start with this one's; number: 1 if it has a list of
      * what is allowed, even an empty one; text: its name, or the text of its first setting */

@@ -106,7 +106,7 @@ def test_no_workspace_starts_in_the_private_home(user):
     assert user.box(look, "--workspace", user.project, cwd=user.home).ok().endswith("a project\n")
 
 
-@pytest.mark.parametrize("name", ["run", "explain", "doctor", "init", "trust"])
+@pytest.mark.parametrize("name", ["run", "explain", "doctor", "init", "trust", "help"])
 def test_each_subcommand_has_help(user, name):
     text = user.hako("help", name).ok()
     assert f"hako {name}" in text and user.hako(name, "--help").ok() == text
