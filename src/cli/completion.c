@@ -11,8 +11,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/run_views.h"
 #include "policy/built_in.h"
+#include "policy/groups.h"
 #include "policy/profiles.h"
 
 extern const BuiltIn completion_scripts[];
@@ -72,7 +73,7 @@ static const Spelling *flag_named(const Grammar *grammar, const char *word) {
 }
 
 static void offer(const char *word, const char *help) {
-    printf("%s%s%s\n", text_printable(word), help ? "\t" : "", help ? help : "");
+    printf("%s%s%s\n", text_printable(word), help ? "\t" : "", help ? text_printable(help) : "");
 }
 
 static void offer_words(Texts words) {
@@ -92,6 +93,23 @@ static void offer_profiles(void) {
     offer_words(place_find_user(&place) ? profiles_names(&place) : (Texts){0});
 }
 
+/* The live runs, and for a subcommand that reads records also this workspace's others. */
+static void offer_runs(const Command *command) {
+    Place place;
+    RunRecords runs = {0};
+    if (views_place((Texts){0}, NULL, &place, NULL))
+        runs = text_among(command->name, "exec stop watch allow revoke") ? views_live_runs(&place)
+                                                                         : runs_list(&place);
+    puts("words");
+    EACH (run, runs) {
+        if (!run->live && !text_is(run->workspace, place.workspace))
+            continue;
+        offer(run->id, text_format("%.60s", text_shell_words(run->command)));
+        if (run->name)
+            offer(run->name, NULL);
+    }
+}
+
 static void offer_flags(const Grammar *grammar) {
     puts("words");
     EACH (flag, grammar->flags)
@@ -104,6 +122,8 @@ static void offer_argument(const Spelling *flag, size_t index) {
     if (text_is(flag->name, "--profile")) {
         offer_profiles();
         offer("none", NULL);
+    } else if (text_is(flag->name, "--allow")) {
+        offer_words(group_names());
     } else if (text_is(shown, "DIR")) {
         puts("folders");
     } else if (text_among(shown, "P FILE GLOB") || text_after(shown, "PATH")) {
@@ -113,13 +133,16 @@ static void offer_argument(const Spelling *flag, size_t index) {
     }
 }
 
-static void offer_operand(const Grammar *grammar, size_t before, bool after_dashes) {
+static void offer_operand(const Command *command, const Grammar *grammar, size_t before,
+                          bool after_dashes) {
     Texts operands = grammar->operands;
     if (texts_have(operands, after_dashes ? "PATH" : "FILE")) {
         puts("files");
     } else if (!before && texts_have(operands, "SUBCOMMAND")) {
         offer_words(TEXTS("settings"));
         offer_subcommands();
+    } else if (!before && texts_have(operands, "RUN")) {
+        offer_runs(command);
     } else if (texts_have(operands, before ? "NAME" : "AGENT")) {
         offer_profiles();
     } else {
@@ -159,7 +182,7 @@ static void answer(Texts words) {
         if (!last)
             offer_subcommands();
     } else {
-        offer_operand(&grammar, operands, dashes);
+        offer_operand(command, &grammar, operands, dashes);
     }
 }
 

@@ -4,6 +4,8 @@
 
 #include "policy/values.h"
 
+/* Each as "@NAME", sorted. */
+Texts group_names(void);
 /* Fails, listing the groups, unless `text` is "@NAME" of one. */
 MUST_USE bool group_check(const char *text);
 /* Adds the rules of a group of profiles/groups.toml. */

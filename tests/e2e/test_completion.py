@@ -7,6 +7,8 @@ import select
 
 import pytest
 
+from world.live import LiveBox
+
 # What is typed, and the line after Tab. The project holds README, "my notes" and docs/.
 LINES = {
     "hako expl": "hako explain",
@@ -14,6 +16,7 @@ LINES = {
     "hako --wall gv": "hako --wall gvisor",
     "hako --wall=gv": "hako --wall=gvisor",
     "hako --allow example.com:8080 --net pub": "hako --allow example.com:8080 --net public",
+    "hako --allow @cra": "hako --allow @crates",
     "hako --ro READ": "hako --ro README",
     "hako --ro my": r"hako --ro my\ notes",
     "hako --workspace do": "hako --workspace docs/",
@@ -89,6 +92,16 @@ def test_every_subcommand_is_offered_with_the_flags_of_its_help(user):
 def test_the_commands_own_flags_are_not_taken_for_hakos(user):
     assert offered(user, "--wall", "") == ["native", "gvisor", "vm"]
     assert user.hako("completion", "--words", "-q", "make", "--wall", "").ok() == "command 1\n"
+
+
+def test_runs_are_offered_by_id_and_name(user):
+    user.box("true", "--name", "ended").ok()
+    user.box("true", "--name", "other", cwd=user.mkdir("~/elsewhere")).ok()
+    LiveBox(user, "--name", "live")
+    live_id, live = offered(user, "stop", "")
+    assert live == "live" and live_id in user.hako("ps").ok()
+    assert offered(user, "log", "--json", "")[1::2] == ["ended", "live"]
+    assert not offered(user, "log", "live", "")
 
 
 @pytest.mark.parametrize("words", [[], ["tcsh"], ["bash", "zsh"]])
