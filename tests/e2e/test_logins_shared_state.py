@@ -73,3 +73,17 @@ def test_it_needs_a_profile_with_a_state_folder(user):
 def test_a_missing_folder_is_named(user):
     result = user.box("true", "--profile", "claude", "--agent-state")
     assert result.status == 125 and "~/.claude" in result.err
+
+
+def test_the_token_endpoint_is_allowed_on_its_own_port(user):
+    user.write("~/.mine/login", "value")
+    user.write("~/.config/hako/profiles/mine.toml", """
+        agent.state = ["~/.mine"]
+        [secret.MINE]
+        file = "~/.mine/login"
+        hosts = ["api.example.com"]
+        token_url = "https://login.example.com:8443/token"
+        """)
+    explain = ["explain", "--profile", "mine", "--agent-state", "--url"]
+    assert "is allowed" in user.hako(*explain, "login.example.com:8443").ok()
+    assert "is blocked" in user.hako(*explain, "login.example.com:443").ok()
