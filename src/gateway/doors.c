@@ -24,9 +24,9 @@ static size_t opened;
 static int init_channel, box_routes;
 
 int door_accept(int listener) {
-    static int spare = -1;
+    static int spare = -1; /* not a copy of a listener, which could then never be closed */
     if (spare < 0)
-        spare = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+        spare = fcntl(GATEWAY_CHANNEL, F_DUPFD_CLOEXEC, 0);
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) { /* left waiting, it would spin the loop */
         close_fd(&spare);

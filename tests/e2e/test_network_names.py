@@ -2,7 +2,7 @@
 
 import pytest
 
-from world import Reply
+from world import Reply, layout
 from world.wire import client_hello, converse, echo
 
 ALLOW = ["--allow", "example.com", "--allow", "other.example.org"]
@@ -163,3 +163,18 @@ def test_other_protocols_are_not_mistaken_for_tls_or_http(world, user):
     messages += [size.to_bytes(4, "little") + b"\1" + bytes(size - 5) for size in range(274, 280)]
     heard, _ = send(user, 7000, *messages, flags=["--allow", "example.com:7000"])
     assert [sent[:20] for sent, reply in zip(messages, heard) if sent != reply] == []
+
+
+def test_the_first_host_is_still_reached_after_thousands_of_others(world, user):
+    """Each name takes two of the gateway's 4,096 listeners."""
+    world.server("example.com", 80, echo)
+    result = user.hako(*ALLOW, "--allow", "*.example.org", "--", layout.PYTHON, "-ISc", """if True:
+        import socket
+        for count in (2100, 0):
+            with socket.create_connection(("example.com", 80), 5) as peer:
+                peer.sendall(b"ping\\n")
+                peer.shutdown(socket.SHUT_WR)
+                print(peer.recv(10))
+            for number in range(count):
+                socket.gethostbyname(f"{number}.example.org")""")
+    assert (result.ok().count("ping"), result.err) == (2, "")
