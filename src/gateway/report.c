@@ -23,6 +23,8 @@ void report_unreachable(const Destination *to, const char *reason) {
 }
 
 static const char *why_allowed(const Destination *to) {
+    if (to->grant)
+        return to->grant;
     Verdict verdict = network_judge(gateway_policy, to->host, to->port);
     return verdict.outcome == NEEDS_APPROVAL ? "it was approved" : verdict.reason;
 }

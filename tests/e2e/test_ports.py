@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from test_log import events
 from world import layout, wait_for
 from world.live import LiveBox
 
@@ -40,6 +41,12 @@ def test_only_the_granted_port_of_the_host_is_reached(world, anyone, address):
                         "--host-port", "8001")
     assert (result.ok(), result.err) == ("hello from localhost\n" * 2, "")
     assert not other.connections
+
+
+def test_the_log_says_why_a_host_port_was_open(world, user):
+    host_site(world, 8001)
+    user.box("curl -s 127.0.0.1:8001", "--host-port", "8001").ok()
+    assert [event["rule"] for event in events(user, "close")] == ["it is a host port"]
 
 
 def test_a_host_port_can_have_another_number_inside(world, user):
