@@ -4,6 +4,8 @@
 enum { STREAMS_MAX = 128, STREAM_WINDOW = 1 << 20, CONNECTION_WINDOW = 16 << 20, IDLE_MS = 300000 };
 /* A stream that the client has cancelled stays paired until the server has room to hear of it. */
 enum { PAIRS_MAX = 4 * STREAMS_MAX };
+/* Flow control holds back only data. Heads and resets queue up for a side that does not read. */
+enum { QUEUED_FRAMES_MAX = 4 * PAIRS_MAX };
 
 /* NULL also for the server's stream of a request that the gateway has answered itself. */
 static Pair *pair_of(const Side *side, int32_t id) {
@@ -149,6 +151,12 @@ static bool pump(Side *side) {
         buffer_add(&stream->out, bytes_at(data, (size_t)size));
     }
     moved |= stream_flush(stream);
+    if (!stream_has_room(stream) &&
+        nghttp2_session_get_outbound_queue_size(side->session) > QUEUED_FRAMES_MAX) {
+        report_unreachable(&side->relay->connection->to,
+                           "one side has stopped reading, and too many HTTP/2 frames wait for it");
+        return side->relay->failed = true;
+    }
     if (!stream->in.size && !stream_fill(stream))
         return moved;
     side->relay->failed |= nghttp2_session_mem_recv(side->session, buffer_bytes(&stream->in).data,
@@ -198,8 +206,8 @@ static bool open_side(Side *side) {
         TRY(nghttp2_option_new(&options) == 0 && nghttp2_session_callbacks_new(&callbacks) == 0);
         nghttp2_option_set_no_auto_window_update(options, 1);
         nghttp2_option_set_no_closed_streams(options, 1);
-#if NGHTTP2_VERSION_NUM >=                                                                         \
-    0x013200 /* real peers send spaces around a value; on_header drops them */
+#if NGHTTP2_VERSION_NUM >= 0x013200
+        /* Real peers send spaces around a value; on_header drops them. */
         nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
 #endif
         /* A head that was accepted must not prove too large to send. */

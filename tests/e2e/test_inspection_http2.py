@@ -1,9 +1,11 @@
 """HTTP/2 from Node to Node: streams in both directions, trailers, resets and limits."""
 
 import json
+import struct
 
 import pytest
 
+from world import layout
 from world.keys import HOST, KEY, URL, keyed
 from world.web import NodeSite
 
@@ -141,3 +143,34 @@ def test_cancelled_streams_do_not_pile_up(user, site):
           await flush(); await flush();
         }
         return 'no limit';""") == [4, "hello over 2.0\n"]
+
+
+def test_heads_do_not_pile_up_for_a_client_that_does_not_read(world, user):
+    """Flow control does not cover interim responses."""
+    def frame(kind, flags, stream, content=b""):
+        return struct.pack(">IBI", len(content) << 8 | kind, flags, stream) + content
+
+    settings, text = frame(4, 0, 0), b"~" * 4000
+    request = frame(1, 5, 1, b"\x82\x86\x84\x01" + bytes([len(HOST)]) + HOST.encode())
+    hint = frame(1, 4, 1, b"\x08\x03103\x10\x01x\x7f\xa1\x1e" + text)
+    sent = []
+
+    def flood(connection):
+        heard = b""
+        while b"\x01\x05\0\0\0\x01" not in heard and (data := connection.recv(1000)):
+            heard += data
+        try:
+            connection.sendall(settings)
+            while len(sent) < 20000:
+                sent.append(connection.sendall(hint))
+        finally:
+            user.write("over", "")
+
+    world.server(HOST, 80, flood)
+    result = user.hako("--allow", HOST, "--", layout.PYTHON, "-ISc", f"""if True:
+        import os, socket, time
+        peer = socket.create_connection(("{HOST}", 80))
+        peer.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + {settings + request})
+        while not os.path.exists("over"):
+            time.sleep(0.01)""")
+    assert 2000 < len(sent) < 20000 and "has stopped reading" in result.err
