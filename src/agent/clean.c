@@ -8,6 +8,7 @@
 
 #define TOKEN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+"
 enum { TAIL = 20, TOKEN_SHORTEST = 20 };
+enum { VALUE_SHORTEST = 8 }; /* a shorter value would also be found by chance */
 
 typedef struct {
     BrokeredList secrets;
@@ -21,17 +22,34 @@ typedef struct {
     bool passed_on; /* it is given to a server or a program, so it may be any token */
 } Context;
 
-const char *clean_text(const char *text, BrokeredList secrets) {
-    EACH (secret, secrets) {
-        AUTO_BUFFER Buffer out = {0};
-        for (const char *found; strlen(secret->value) >= 8 && (found = strstr(text, secret->value));
-             text = found + strlen(secret->value)) {
-            buffer_add(&out, bytes_at(text, (size_t)(found - text)));
-            buffer_add_text(&out, secret->placeholder);
-        }
-        text = out.size ? text_format("%s%s", buffer_text(&out), text) : text;
+static Bytes replace_all(Bytes content, const char *old, const char *new) {
+    AUTO_BUFFER Buffer out = {0};
+    Bytes rest = content;
+    for (const uint8_t *found; (found = memmem(rest.data, rest.size, old, strlen(old)));) {
+        size_t before = (size_t)(found - rest.data);
+        buffer_add(&out, bytes_at(rest.data, before));
+        buffer_add_text(&out, new);
+        rest = bytes_after(rest, before + strlen(old));
     }
-    return text;
+    if (rest.size == content.size)
+        return content;
+    buffer_add(&out, rest);
+    return bytes_at(buffer_text(&out), out.size);
+}
+
+const char *clean_fill_in(const char *text, const char *name, const char *value) {
+    return (const char *)replace_all(bytes_of(text), text_format("${%s}", name), value).data;
+}
+
+Bytes clean_bytes(Bytes content, BrokeredList secrets) {
+    EACH (secret, secrets)
+        if (strlen(secret->value) >= VALUE_SHORTEST)
+            content = replace_all(content, secret->value, secret->placeholder);
+    return content;
+}
+
+const char *clean_text(const char *text, BrokeredList secrets) {
+    return (const char *)clean_bytes(bytes_of(text), secrets).data;
 }
 
 const char *clean_unsigned_token(const char *token) {
@@ -63,15 +81,15 @@ static bool is_reference(const char *text) {
 }
 
 static bool holds_a_token(const char *text, bool any_shape) {
-    const char *host = strstr(text, "://");
-    if (host && memchr(host + 3, '@', strcspn(host + 3, "/ ")))
-        return true;
+    for (const char *url = text; (url = strstr(url, "://")); url += 3)
+        if (memchr(url + 3, '@', strcspn(url + 3, "/ ")))
+            return true;
+    bool in_path = text[0] == '/' || text_after(text, "claude-") || text_after(text, "gemini-");
     for (const char *word = text; *(word += strcspn(word, TOKEN_CHARACTERS));
          word += strspn(word, TOKEN_CHARACTERS)) {
         size_t size = strspn(word, TOKEN_CHARACTERS), digits = 0;
         for (size_t i = 0; i < size; i++)
             digits += isdigit((unsigned char)word[i]) != 0;
-        bool in_path = text[0] == '/' || text_after(text, "claude-") || text_after(text, "gemini-");
         if (size >= TOKEN_SHORTEST &&
             (placeholder_prefix_size(word) || (any_shape && digits >= 3 && !in_path)))
             return true;

@@ -10,7 +10,14 @@
 
 /* Adds the names of the members that were left out. */
 void clean_document(json_t *document, BrokeredList secrets, Texts *left_out);
-/* The text with each brokered value replaced. */
+
+/* These give the very text that they were given if they change nothing, else a copy in the pool. */
+
+/* Each brokered value becomes its placeholder. */
+Bytes clean_bytes(Bytes content, BrokeredList secrets);
 const char *clean_text(const char *text, BrokeredList secrets);
+/* "${NAME}" becomes the value. */
+const char *clean_fill_in(const char *text, const char *name, const char *value);
+
 /* A JSON Web Token's claims without its signature, which is of no use as a credential; or NULL. */
 const char *clean_unsigned_token(const char *token);

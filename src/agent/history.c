@@ -34,13 +34,13 @@ static bool copy_file(int from, const char *path, int home, const char *to, Brok
     if (stat_beneath(home, to, &info) || !stat_beneath(from, path, &info) || !S_ISREG(info.st_mode))
         return true;
     TRY(read_beneath(from, path, HISTORY_FILE_MAX, &content));
-    const char *text = (const char *)content.data,
-               *cleaned = strlen(text) == content.size ? clean_text(text, secrets) : text;
-    if (cleaned == text)
+    Bytes cleaned = clean_bytes(content, secrets);
+    if (cleaned.data == content.data)
         return files_copy(from, path, home, to);
-    return state_write(home, to, bytes_of(cleaned)) &&
-           utimensat(home, to, (struct timespec[]){info.st_atim, info.st_mtim},
-                     AT_SYMLINK_NOFOLLOW) == 0;
+    TRY(state_write(home, to, cleaned));
+    AUTO_CLOSE int copy = open_beneath(home, to, O_RDONLY, 0);
+    return copy >= 0 && (futimens(copy, (struct timespec[]){info.st_atim, info.st_mtim}) == 0 ||
+                         fail_errno("cannot date %s", to));
 }
 
 static bool copy_history(const Plan *plan, const char *inside, bool all, int home,
@@ -50,9 +50,7 @@ static bool copy_history(const Plan *plan, const char *inside, bool all, int hom
     const char *note = notes ? text_format("%s/history-%s", notes,
                                            place_key(path_join(inside, place->workspace + 1)))
                              : NULL;
-    const Mount *around = plan_mount_at(plan, inside);
-    if (!around || !text_is(around->target, place->home) || around->kind == MOUNT_SHARE ||
-        (note && file_exists(note)))
+    if (!state_is_private(plan, inside) || (note && file_exists(note)))
         return true;
     AUTO_CLOSE int from =
         open(profiles_host_path(plan->request, inside), O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -67,14 +65,12 @@ static bool copy_history(const Plan *plan, const char *inside, bool all, int hom
 
 void state_seed_history(const Plan *plan, int home, BrokeredList secrets) {
     const Place *place = &plan->request->place;
-    BrokeredList names = {0};
     if (!place->workspace)
         return;
-    PUSH(&names,
-         (Brokered){"", "${FOLDER_DASHED}", dashed(path_resolve_partly(plan->folder, NULL))});
-    PUSH(&names, (Brokered){"", "${WORKSPACE_DASHED}", dashed(place->workspace)});
+    const char *folder = dashed(path_resolve_partly(plan->folder, NULL));
     EACH (item, plan->request->policy.of[AGENT_HISTORY]) {
-        const char *inside = clean_text(item->text, names);
+        const char *inside = clean_fill_in(item->text, "FOLDER_DASHED", folder);
+        inside = clean_fill_in(inside, "WORKSPACE_DASHED", dashed(place->workspace));
         if (!copy_history(plan, inside, inside != item->text, home, secrets))
             notice("could not copy the history in %s into the box: %s", place_short(place, inside),
                    error_text());

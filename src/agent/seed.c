@@ -23,11 +23,11 @@ static bool applies(const Seeding *seeding, const Item *seed) {
 /* "${NAME}" stands for that secret's placeholder. */
 static json_t *parse_overlay(const Seeding *seeding, const Item *seed, SettingId id) {
     const char *text = policy_text(seed->record, id);
-    BrokeredList names = {0};
+    TRY(text);
     EACH (secret, seeding->secrets)
-        PUSH(&names,
-             (Brokered){secret->name, text_format("${%s}", secret->name), secret->placeholder});
-    return text ? json_loads(clean_text(text, names), 0, NULL) : NULL;
+        if (secret->name[0])
+            text = clean_fill_in(text, secret->name, secret->placeholder);
+    return json_loads(text, 0, NULL);
 }
 
 static void lay_over(json_t *document, json_t *overlay) {
@@ -144,14 +144,11 @@ void state_seed(const Plan *plan, int home, BrokeredList secrets) {
     Texts done = {0};
     EACH (first, request->policy.of[SEEDS]) {
         const char *path = policy_text(first->record, SEED_PATH);
-        const Mount *around = plan_mount_at(plan, path);
         Items seeds = {0};
         EACH (seed, request->policy.of[SEEDS])
             if (text_is(policy_text(seed->record, SEED_PATH), path) && applies(&seeding, seed))
                 PUSH(&seeds, *seed);
-        bool in_private_home =
-            around && text_is(around->target, request->place.home) && around->kind != MOUNT_SHARE;
-        if (seeds.count && in_private_home && !texts_have(done, path) &&
+        if (seeds.count && state_is_private(plan, path) && !texts_have(done, path) &&
             !seed_file(&seeding, path, seeds))
             notice("could not copy %s into the box: %s", place_short(&request->place, path),
                    error_text());

@@ -78,6 +78,12 @@ void state_describe_box(Plan *plan) {
     plan_set(plan, "HAKO_INFO", INFO_INSIDE, "tells programs that they are in a box");
 }
 
+bool state_is_private(const Plan *plan, const char *inside) {
+    const Mount *around = plan_mount_at(plan, inside);
+    return around && text_is(around->target, plan->request->place.home) &&
+           around->kind != MOUNT_SHARE;
+}
+
 const char *state_notes_folder(const Request *request) {
     TRY(request->profile && policy_is(&request->policy, FILES_HOME, "kept"));
     return text_format("%s/seeded/1/%s", place_repository_state(&request->place), request->profile);

@@ -19,6 +19,8 @@ void state_describe_box(Plan *plan);
 void state_seed(const Plan *plan, int home, BrokeredList secrets);
 void state_seed_history(const Plan *plan, int home, BrokeredList secrets);
 
+/* Whether the path lies in the box's own home, and in nothing that is mounted there. */
+bool state_is_private(const Plan *plan, const char *inside);
 /* Where hako keeps its notes on this home; NULL for a fresh one. */
 const char *state_notes_folder(const Request *request);
 /* Writes a file in the home in one step, making its folders. */

@@ -1,5 +1,6 @@
 /* What in the agents' settings runs outside a sandbox that wraps only shell commands, and what
  * lets such a sandbox fall open. Only the names of members are reported. */
+#include "agent/clean.h"
 #include "check/here_parts.h"
 #include "check/names.h"
 #include "format/document.h"
@@ -55,7 +56,7 @@ typedef struct {
 } Found;
 
 static void find_servers(json_t *document, const char *agent, Found *found) {
-    Texts members = TEXTS("mcpServers", "mcp_servers", "mcp");
+    Texts members = text_split(MCP_MEMBERS, ' ');
     EACH (member, members) {
         json_t *servers = json_object_get(document, *member);
         Texts names = document_keys(servers);

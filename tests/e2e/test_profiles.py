@@ -121,7 +121,8 @@ def test_secrets_in_settings_become_placeholders_or_are_left_out(user):
             "secrets-manager": {"command": "kept", "env": {"MODE": "kept", "PASSWORD": "$decoy"}},
             "db": {"args": ["--token", "decoy", "--api-key=decoy", "postgres://a:decoy@db", "kept"],
                    "env": {"A": f"{KEY} ghp_decoy0123456789012345678", "B": KEY, "C": "${kept}",
-                           "D": "${D:-decoy0123456789012345678}"}}}}))
+                           "D": "${D:-decoy0123456789012345678}",
+                           "E": "redis://cache postgres://a:decoy@db"}}}}))
     shown = act(user, "claude", "cat ~/.claude.json; echo $ANTHROPIC_API_KEY").ok()
     assert shown.count("kept") == 5 and "decoy" not in shown and KEY not in shown
     assert f'"B": "{shown.split()[-1]}"' in shown
@@ -169,6 +170,22 @@ def test_only_this_projects_history_is_copied_and_only_once(user):
     assert "ours" in shown and "theirs" not in shown and KEY not in shown
     assert not act(user, "codex", script).ok()
     assert user.path("~/.codex/sessions/2026/ours.jsonl").exists()
+
+
+def test_a_session_with_a_nul_in_it_is_cleaned_too(user):
+    path = user.write("~/.codex/sessions/a.jsonl", f'{{"cwd":"{user.project}"}}\0{KEY}\0end')
+    os.utime(path, (7, 7))
+    shown = act(user, "codex", "cd ~/.codex/sessions; cat a.jsonl; stat -c %Y a.jsonl",
+                "--secret", "ANTHROPIC_API_KEY@api.anthropic.com").ok()
+    assert shown.endswith("\0end7\n") and KEY not in shown
+
+
+def test_a_seed_can_name_a_secret_however_short_its_name(user):
+    user.write("~/.config/hako/profiles/mine.toml", """
+        secret.KEY = { env = "ANTHROPIC_API_KEY", hosts = ["api.example.com"] }
+        seed = [{ path = "~/.mine.json", set = '{"key": "${KEY}"}' }]""")
+    shown = act(user, "mine", "echo $KEY; cat ~/.mine.json").ok().split("\n", 1)
+    assert json.loads(shown[1]) == {"key": shown[0]}
 
 
 def test_two_boxes_share_one_placeholder(user):
