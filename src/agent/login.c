@@ -6,17 +6,10 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "base/message.h"
-#include "base/process.h"
-#include "box/helpers.h"
-#include "format/http.h"
-#include "format/url_path.h"
-#include "gateway/protocol.h"
 #include "policy/profiles.h"
-#include "policy/proxy.h"
 #include "workspace/runs.h"
 
-enum { LOCK_WAIT_MS = 65000, LOCK_STALE_S = 60, POST_MS = 25000, ROOM = 65536 };
+enum { LOCK_WAIT_MS = 65000, LOCK_STALE_S = 60, ROOM = 65536 };
 enum { HOUR_S = 3600, YEAR_S = 365 * 24 * HOUR_S };
 
 static const char *file_of(const Request *request, const Item *secret) {
@@ -40,79 +33,17 @@ static bool take_login(const Item *secret, json_t *document, Login *out) {
     if (!out->access)
         return fail("its file has no %s", policy_text(own, SECRET_FIELD));
     AUTO_JSON json_t *claims = json_token_claims(out->access);
-    out->expires = (int64_t)(expiry ? json_number_value(document_get(document, expiry))
-                                    : json_number_value(json_object_get(claims, "exp")) * 1000);
+    double ms = expiry ? json_number_value(document_get(document, expiry))
+                       : json_number_value(json_object_get(claims, "exp")) * 1000;
+    out->expires = ms < 0 ? 1 : ms < 0x1p62 ? (int64_t)ms : 0; /* long past, or never */
     return true;
 }
 
 bool login_read(const Request *request, const Item *secret, Login *out) {
+    if (policy_text(secret->record, SECRET_TOKEN_URL))
+        login_certificates();
     AUTO_JSON json_t *document = read_file(request, secret);
     return document && take_login(secret, document, out);
-}
-
-json_t *login_parameters(const char *body) {
-    json_t *parameters = json_loads(body, 0, NULL);
-    if (json_is_object(parameters))
-        return parameters;
-    json_decref(parameters);
-    parameters = json_object();
-    char *form = text_copy(body);
-    for (char *c = form; *c; c++)
-        if (*c == '+')
-            *c = ' ';
-    Bytes rest = bytes_of(form), pair, name;
-    while (take_field(&rest, '&', &pair))
-        if (take_until(&pair, '=', &name))
-            json_object_set_new(parameters, url_decode(bytes_text(name)),
-                                json_text(url_decode(bytes_text(pair))));
-    return parameters;
-}
-
-static const char *form_of(json_t *parameters) {
-    Texts keys = document_keys(parameters), pairs = {0};
-    EACH (key, keys)
-        if (json_member_text(parameters, *key))
-            PUSH(&pairs, text_format("%s=%s", url_encode(*key),
-                                     url_encode(json_member_text(parameters, *key))));
-    return text_join(pairs, "&");
-}
-
-/* The supervisor has no TLS library, so the gateway's program does it. */
-json_t *login_post(const Item *secret, json_t *parameters, bool as_form) {
-    const char *program = helper_path("hako-gateway"),
-               *url = policy_text(secret->record, SECRET_TOKEN_URL);
-    int ends[2];
-    TRY(program && channel_make(ends));
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t pid = process_start(
-        &(Program){program, TEXTS("hako-gateway", "post"),
-                   helper_environment(PROXY_VARIABLES " SSL_CERT_FILE SSL_CERT_DIR"), NULL,
-                   (int[]){-1, -1, HELPER_STDERR, theirs}, 4, .own_session = true});
-    TRY(pid > 0);
-    close_fd(&theirs);
-    AUTO_MESSAGE Message reply = {0};
-    bool heard =
-        message_send(ours, GATEWAY_POST,
-                     TEXTS(url, as_form ? "application/x-www-form-urlencoded" : "application/json",
-                           as_form ? form_of(parameters) : json_written(parameters, false),
-                           number_field(POST_MS))) &&
-        message_receive(ours, &reply);
-    process_wait(pid);
-    if (reply.type != GATEWAY_POST) {
-        error_set("%s: %s", url, heard ? message_text(&reply, 0) : "no answer");
-        errno = EIO;
-        return NULL;
-    }
-    json_t *tokens = json_loads(message_text(&reply, 1), 0, NULL);
-    const char *access = document_text(tokens, "access_token");
-    uint64_t status = message_number(&reply, 0);
-    if (status == 200 && access && http_is_field_value(bytes_of(access)))
-        return tokens;
-    json_decref(tokens);
-    error_set("%s answered %s%s", url, message_text(&reply, 0),
-              status == 200 ? " with no usable token" : "");
-    errno = status == 400 || status == 401 ? EKEYREJECTED : EIO;
-    return NULL;
 }
 
 /* The agent's locks are folders. One that has stood too long was left by a process that died. */
@@ -261,7 +192,9 @@ static bool lay_over_file(const Request *request, const Item *secret, json_t *do
 }
 
 bool login_store(const Request *request, const Item *secret, json_t *document, json_t *tokens) {
-    document_set(document, policy_text(secret->record, SECRET_REFRESH_FIELD), NULL);
+    const char *refresh_field = policy_text(secret->record, SECRET_REFRESH_FIELD);
+    if (refresh_field) /* the box's file has a placeholder there */
+        document_set(document, refresh_field, NULL);
     note_tokens(secret, tokens, document);
     TRY(take_login(secret, document, &(Login){0}) &&
         folder_make(path_parent(file_of(request, secret))));

@@ -2,6 +2,7 @@
 #include "format/host.h"
 
 #include "format/ascii.h"
+#include "format/url_path.h"
 
 enum { LABEL_MAX = 63 };
 
@@ -113,21 +114,11 @@ static uint16_t default_port(const char *scheme) {
     return 0;
 }
 
-/* A '%' that starts no escape stands for itself, as it does for curl. */
-static bool percent_decode(Bytes text, const char **out) {
-    AUTO_BUFFER Buffer decoded = {0};
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned byte = text.data[i];
-        if (byte == '%' && i + 2 < text.size && digit_value(text.data[i + 1]) < 16 &&
-            digit_value(text.data[i + 2]) < 16) {
-            byte = digit_value(text.data[i + 1]) << 4 | digit_value(text.data[i + 2]);
-            i += 2;
-        }
-        if (byte < ' ' || byte == 0x7f)
+static bool decode_user(Bytes text, const char **out) {
+    *out = url_decode(bytes_text(text));
+    for (const char *c = *out; *c; c++)
+        if ((uint8_t)*c < ' ' || *c == 0x7f)
             return fail("the URL's user name or password holds a control character");
-        buffer_add_byte(&decoded, (uint8_t)byte);
-    }
-    *out = buffer_text(&decoded);
     return true;
 }
 
@@ -157,7 +148,7 @@ bool url_parse(const char *text, Url *out) {
         return fail("write a backslash before a URL's path as %%5C");
     const char *at = memrchr(start, '@', authority.size);
     if (at) {
-        TRY(percent_decode(bytes_at(start, (size_t)(at - start)), &url.user));
+        TRY(decode_user(bytes_at(start, (size_t)(at - start)), &url.user));
         authority = bytes_after(authority, (size_t)(at - start) + 1);
     }
     if (!authority_parse(authority, &url.host, &url.port))

@@ -122,6 +122,19 @@ Parsed http_parse_response(Bytes *cursor, HttpHead *out) {
     return parse_head(cursor, read_status_line, out);
 }
 
+Parsed http_parse_final_response(Bytes *cursor, HttpHead *out) {
+    Bytes rest = *cursor;
+    HttpHead head;
+    do {
+        Parsed parsed = http_parse_response(&rest, &head);
+        if (parsed != PARSE_DONE)
+            return parsed;
+    } while (head.status < 200);
+    *cursor = rest;
+    *out = head;
+    return PARSE_DONE;
+}
+
 void http_write_fields(HttpFields fields, Buffer *out) {
     EACH (field, fields) {
         buffer_add_text(out, field->name);
@@ -141,6 +154,14 @@ void http_write_response(const HttpHead *head, Buffer *out) {
     buffer_format(out, "HTTP/1.%u %u %s\r\n", head->minor, head->status,
                   head->reason ? head->reason : "");
     http_write_fields(head->fields, out);
+}
+
+void http_write_connect(const char *authority, const char *login, Buffer *out) {
+    HttpHead request = {"CONNECT", authority, .minor = 1};
+    http_set(&request.fields, "Host", authority);
+    if (login[0])
+        http_set(&request.fields, "Proxy-Authorization", login);
+    http_write_request(&request, out);
 }
 
 static bool is_named(const HttpField *field, const char *name) {
@@ -200,59 +221,4 @@ void http_set(HttpFields *fields, const char *name, const char *value) {
             return;
         }
     PUSH(fields, (HttpField){name, value});
-}
-
-bool http_upgrades_to_websocket(const HttpHead *head) {
-    return http_count(head->fields, "upgrade") == 1 &&
-           strcasecmp(http_get(head->fields, "upgrade"), "websocket") == 0;
-}
-
-static Texts connection_options(HttpFields fields) {
-    Texts options = {0};
-    EACH (field, fields) {
-        if (!is_named(field, "connection"))
-            continue;
-        for (Bytes list = bytes_of(field->value), item; take_field(&list, ',', &item);)
-            PUSH(&options, bytes_text(bytes_trim(item)));
-    }
-    return options;
-}
-
-bool http_drop_hop_fields(HttpHead *request) {
-    HttpFields *fields = &request->fields;
-    /* After any other upgrade, further requests could pass unread. */
-    if (!request->minor || !http_upgrades_to_websocket(request))
-        http_remove(fields, "upgrade");
-    http_remove(fields, "http2-settings");
-    if (http_lists(*fields, "te", "trailers")) /* a response in another coding would be refused */
-        http_set(fields, "te", "trailers");
-    else
-        http_remove(fields, "te");
-    Texts options = connection_options(*fields), kept = {0};
-    EACH (option, options) {
-        const char *name = text_lower(*option);
-        if (text_among(name, "content-length transfer-encoding host"))
-            return fail("an HTTP request's Connection names %s", name);
-        if (text_among(name, "close keep-alive") ||
-            (text_among(name, "upgrade te") && http_get(*fields, name)))
-            PUSH(&kept, *option);
-        else
-            http_remove(fields, name);
-    }
-    if (kept.count)
-        http_set(fields, "Connection", text_join(kept, ", "));
-    else
-        http_remove(fields, "connection");
-    return true;
-}
-
-bool http_persists(const HttpHead *head) {
-    return !http_lists(head->fields, "connection", "close") &&
-           (head->minor || http_lists(head->fields, "connection", "keep-alive"));
-}
-
-bool http_take_expectation(HttpHead *request) {
-    TRY(http_lists(request->fields, "expect", "100-continue"));
-    http_remove(&request->fields, "expect");
-    return request->minor > 0;
 }

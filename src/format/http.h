@@ -26,8 +26,12 @@ typedef struct {
 /* On PARSE_DONE these advance the cursor past the head. */
 MUST_USE Parsed http_parse_request(Bytes *cursor, HttpHead *out);
 MUST_USE Parsed http_parse_response(Bytes *cursor, HttpHead *out);
+/* The same, but past any interim (1xx) responses. */
+MUST_USE Parsed http_parse_final_response(Bytes *cursor, HttpHead *out);
 void http_write_request(const HttpHead *head, Buffer *out);
 void http_write_response(const HttpHead *head, Buffer *out);
+/* Asks a proxy for a tunnel to "HOST:PORT". `login` is a Proxy-Authorization value, or "". */
+void http_write_connect(const char *authority, const char *login, Buffer *out);
 
 /* Names are compared without regard to case. */
 const char *http_get(HttpFields fields, const char *name); /* the first, or NULL */
@@ -47,7 +51,10 @@ MUST_USE bool http_check_trailers(HttpFields trailers);
 /* Removes what a request says to its first recipient alone (RFC 9110, 7.6.1), except what holds for
  * the next connection too: whether it persists, an upgrade to a WebSocket, and that trailers are
  * welcome. False if the request would lose its framing or its host. */
-MUST_USE bool http_drop_hop_fields(HttpHead *request);
+MUST_USE bool http_clean_request(HttpHead *request);
+/* The same for a response, once its framing has been read. That stays whatever Connection names,
+ * but a Content-Length that frames no body and is no number goes (RFC 9110, 8.6). */
+void http_clean_response(HttpHead *response);
 /* Whether another request may follow this message on its connection. */
 bool http_persists(const HttpHead *head);
 /* Whether its Upgrade names that protocol and no other. */

@@ -88,7 +88,7 @@ static Parsed read_chunk_end(HttpBody *body, Bytes *cursor) {
 
 bool http_check_trailers(HttpFields trailers) {
     EACH (field, trailers)
-        if (text_among(text_lower(field->name), head_only_fields))
+        if (text_among(http_widest_name(field->name), head_only_fields))
             return fail("%s is not allowed in an HTTP trailer", field->name);
     return true;
 }

@@ -1,23 +1,17 @@
 #include "gateway/authority.h"
 
-#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "base/io.h"
 #include "base/map.h"
 #include "format/host.h"
+#include "gateway/tls.h"
 
 enum { DAY = 86400, VALID_DAYS = 390, CERTIFICATES_MAX = 1024 };
 
 static EVP_PKEY *authority_key, *server_key;
 static X509 *authority;
 static Map certificates;
-
-bool fail_tls(const char *text) {
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
-    ERR_clear_error();
-    return fail("%s: %s", text, reason ? reason : "the connection ended");
-}
 
 static bool add_extension(X509 *certificate, int kind, const char *value) {
     X509V3_CTX context = {0};
@@ -38,38 +32,52 @@ static bool set_authority_key(X509 *certificate) {
                                           OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)size);
 }
 
-/* Strict checkers want both key identifiers and a key usage. With no `host`, it is the authority's.
- */
-static bool fill(X509 *certificate, const char *host) {
+static bool fill_start(X509 *certificate, const char *name) {
     uint64_t serial;
     random_fill(&serial, sizeof serial);
-    const char *name = host ? text_format("%.64s", host)
-                            : text_format("hako, for one run (%08x)", (unsigned)serial);
-    TRY(X509_set_version(certificate, X509_VERSION_3) &&
-        ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1));
-    TRY(X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
-        X509_gmtime_adj(X509_getm_notAfter(certificate), (long)VALID_DAYS * DAY));
-    TRY(X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
-                                   (const unsigned char *)name, -1, -1, 0));
-    TRY(X509_set_issuer_name(certificate, X509_get_subject_name(host ? authority : certificate)));
-    TRY((host ? X509_set_pubkey(certificate, server_key) : set_authority_key(certificate)) &&
-        add_extension(certificate, NID_subject_key_identifier, "hash"));
-    TRY(add_extension(certificate, NID_authority_key_identifier, "keyid:always"));
-    TRY(add_extension(certificate, NID_basic_constraints,
-                      host ? "critical,CA:FALSE" : "critical,CA:TRUE,pathlen:0"));
-    TRY(add_extension(certificate, NID_key_usage,
-                      host ? "critical,digitalSignature" : "critical,keyCertSign,cRLSign"));
-    TRY(!host || (add_extension(certificate, NID_ext_key_usage, "serverAuth") &&
-                  add_extension(certificate, NID_subject_alt_name,
-                                text_format("%s:%s", host_is_address(host) ? "IP" : "DNS", host))));
-    return X509_sign(certificate, authority_key, EVP_sha256());
+    return X509_set_version(certificate, X509_VERSION_3) &&
+           ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1) &&
+           X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
+           X509_gmtime_adj(X509_getm_notAfter(certificate), (long)VALID_DAYS * DAY) &&
+           X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+                                      (const unsigned char *)name, -1, -1, 0);
 }
 
+static bool fill_authority(X509 *certificate) {
+    uint32_t run;
+    random_fill(&run, sizeof run);
+    return (authority_key = EVP_EC_gen("P-256")) && set_authority_key(certificate) &&
+           fill_start(certificate, text_format("hako, for one run (%08x)", run)) &&
+           add_extension(certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+           add_extension(certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
+}
+
+/* A common name has at most 64 characters. Clients go by the alternative name. */
+static bool fill_server(X509 *certificate, const char *host) {
+    return (server_key || (server_key = EVP_EC_gen("P-256"))) &&
+           X509_set_pubkey(certificate, server_key) &&
+           fill_start(certificate, text_format("%.64s", host)) &&
+           add_extension(certificate, NID_basic_constraints, "critical,CA:FALSE") &&
+           add_extension(certificate, NID_key_usage, "critical,digitalSignature") &&
+           add_extension(certificate, NID_ext_key_usage, "serverAuth") &&
+           add_extension(certificate, NID_subject_alt_name,
+                         text_format("%s:%s", host_is_address(host) ? "IP" : "DNS", host));
+}
+
+/* Strict checkers want both key identifiers (RFC 5280, 4.2.1.1 and 4.2.1.2). */
+static bool sign(X509 *certificate) {
+    const X509 *issuer = authority ? authority : certificate;
+    return X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
+           add_extension(certificate, NID_subject_key_identifier, "hash") &&
+           add_extension(certificate, NID_authority_key_identifier, "keyid:always") &&
+           X509_sign(certificate, authority_key, EVP_sha256()) > 0;
+}
+
+/* With no `host`, it is the authority's own. */
 static X509 *issue(const char *host) {
-    EVP_PKEY **key = host ? &server_key : &authority_key;
-    *key = *key ? *key : EVP_EC_gen("P-256");
     X509 *certificate = X509_new();
-    if (*key && certificate && fill(certificate, host))
+    if (certificate && (host ? fill_server(certificate, host) : fill_authority(certificate)) &&
+        sign(certificate))
         return certificate;
     X509_free(certificate);
     fail_tls("cannot make a certificate");

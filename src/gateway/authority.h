@@ -9,6 +9,3 @@
 MUST_USE const char *authority_create(void);
 /* Gives the connection a certificate for this name or address. */
 MUST_USE bool authority_certify(SSL *tls, const char *host);
-
-/* Records the library's last error after the text, and is false. */
-bool fail_tls(const char *text);

@@ -10,9 +10,10 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/path.h"
 #include "box/filter.h"
 #include "box/landlock.h"
-#include "gateway/gateway.h"
+#include "policy/certificates.h"
 
 /* Its own needs, and those of the host's name services. */
 static const short calls[] = {
@@ -120,12 +121,12 @@ static Texts readable_paths(void) {
     return paths;
 }
 
-bool gateway_confine(void) {
+bool gateway_confine(bool holds_secrets) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[2] = {0};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &header, none) < 0)
         return fail_errno("cannot give up privileges");
-    if (gateway_policy->of[SECRETS].count && prctl(PR_SET_DUMPABLE, 0) < 0)
+    if (holds_secrets && prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail_errno("cannot keep secrets out of core dumps");
     Filter filter = {0};
     filter_allow(&filter, calls, COUNT(calls));

@@ -4,4 +4,5 @@
 
 #include "base/error.h"
 
-MUST_USE bool gateway_confine(void);
+/* One that holds secrets can then be neither dumped nor traced. */
+MUST_USE bool gateway_confine(bool holds_secrets);

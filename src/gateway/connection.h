@@ -42,7 +42,7 @@ void *connection_enter(Connection *connection, const Stage *stage, size_t state_
 /* Closes it after `ms`, unless this is called again; 0 for never. */
 void connection_limit(Connection *connection, int64_t ms);
 /* Reports it as blocked. */
-Step connection_refuse(Connection *connection, const char *reason);
+MUST_USE Step connection_refuse(Connection *connection, const char *reason);
 /* Whether the client may ask this server for that name, in TLS or in HTTP. */
 bool connection_serves(const Connection *connection, const char *name);
 /* Whether each client's bytes, and their end, have been passed on. */

@@ -129,12 +129,8 @@ static Step connected(Dial *dial, Watch *attempt) {
         connection->proxy_login = dial->proxy->login;
     if (dial->proxy != &proxies.tunnel)
         return arrive(connection);
-    HttpHead request = {"CONNECT", authority_text(connection->to.host, connection->to.port),
-                        .minor = 1};
-    http_set(&request.fields, "Host", request.target);
-    if (dial->proxy->login[0])
-        http_set(&request.fields, "Proxy-Authorization", dial->proxy->login);
-    http_write_request(&request, &connection->server.out);
+    http_write_connect(authority_text(connection->to.host, connection->to.port), dial->proxy->login,
+                       &connection->server.out);
     dial->phase = ASK_PROXY;
     return STEP_AGAIN;
 }
@@ -169,7 +165,7 @@ static Step hear_proxy(Dial *dial) {
         return STEP_AGAIN;
     Bytes rest = buffer_bytes(&server->in);
     HttpHead reply;
-    Parsed parsed = http_parse_response(&rest, &reply);
+    Parsed parsed = http_parse_final_response(&rest, &reply);
     if (parsed == PARSE_MORE && !server->ended)
         return STEP_WAIT;
     if (parsed != PARSE_DONE)
@@ -178,7 +174,7 @@ static Step hear_proxy(Dial *dial) {
     if (reply.status / 100 != 2)
         return give_up(dial, text_format("it answered %u%s", reply.status,
                                          login ? "; check the password in HTTPS_PROXY" : ""));
-    buffer_drop(&server->in, server->in.size - rest.size);
+    stream_consume(server, rest);
     return arrive(dial->connection);
 }
 

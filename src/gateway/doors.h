@@ -9,7 +9,7 @@ enum { NAMES_MAX = 100000, DOORS_MAX = 4096 }; /* past DOORS_MAX, the oldest doo
 /* The synthetic address of an allowed name, with the doors for its ports open. */
 MUST_USE bool doors_open_name(const char *host, Address *out);
 /* Opens the door that a program is about to use, if the policy allows it; reports it if not. */
-bool doors_open_address(Address address, uint16_t port);
+MUST_USE bool doors_open_address(Address address, uint16_t port);
 /* Keeps init's socket channel and the box's netlink socket, and opens the doors of the rules that
  * spell an address. */
 MUST_USE bool doors_start(int socket_channel, int routes);
@@ -19,4 +19,4 @@ MUST_USE int doors_box_socket(int family);
 MUST_USE int doors_listen_inside(Address address, uint16_t port);
 
 /* Accepts one connection, or gives -1. Out of descriptors, it turns the client away. */
-int door_accept(int listener);
+MUST_USE int door_accept(int listener);

@@ -87,8 +87,13 @@ static bool check_overrides(const WebRequest *request, HttpFields fields) {
         if (text_among(http_widest_name(field->name), OVERRIDES))
             return fail("its %s header could make it another request than the rules see",
                         field->name);
-    const char *query =
+    char *query =
         text_format("&%s", url_decode(request->path.query + (request->path.query[0] == '?')));
+    /* Some servers also split at ';'. PHP drops spaces before a name, and reads '.' in it as '_'.
+     */
+    for (char *c = query + 1; *c; c++)
+        if (*c == ';' || (c[-1] == '&' && strchr(" +.", *c)))
+            *c = *c == '.' ? '_' : '&';
     return !strcasestr(query, "&_method=") ||
            fail("its _method parameter could make it another request than the rules see");
 }

@@ -35,10 +35,10 @@ typedef struct {
 } Exchange;
 
 /* Judges the request, and edits it for the server. `length` is the body's, or 0 if not known. */
-ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length);
+MUST_USE ExchangeState exchange_begin(Exchange *exchange, HttpHead *request, uint64_t length);
 /* Takes a piece of the request's body, and gives in its place what may go on. If it still holds
  * after the last, give it an empty last piece each time the connection is run. */
-ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last);
+MUST_USE ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last);
 /* The request's trailers may not bring what its head could not. */
 ExchangeState exchange_send_trailers(Exchange *exchange, HttpFields trailers);
 
@@ -57,4 +57,4 @@ HttpHead exchange_answer(const Exchange *exchange);
 void exchange_end(Exchange *exchange);
 
 /* For exchange.c: judges the body that is held. */
-ExchangeState git_judge_body(Exchange *exchange, const WebRequest *request, bool last);
+MUST_USE ExchangeState git_judge_body(Exchange *exchange, const WebRequest *request, bool last);

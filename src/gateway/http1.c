@@ -22,10 +22,6 @@ typedef struct {
     Buffer held_head;
 } Relay;
 
-static void consume(Stream *stream, Bytes rest) {
-    buffer_drop(&stream->in, stream->in.size - rest.size);
-}
-
 static Step start_closing(Connection *connection) {
     Relay *relay = connection->state;
     relay->closing = true;
@@ -66,7 +62,6 @@ static Step answer_itself(Connection *connection) {
 
 static Step refuse_malformed(Connection *connection) {
     Relay *relay = connection->state;
-
     exchange_refuse(&relay->exchange, 400,
                     text_format("the request is malformed or ambiguous: %s", error_text()));
     return answer_itself(connection);
@@ -102,14 +97,14 @@ static Step read_request_head(Connection *connection) {
     if (parsed == PARSE_MORE)
         return connection->client.ended ? start_closing(connection) : STEP_WAIT;
     if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body) ||
-        !http_drop_hop_fields(&head))
+        !http_clean_request(&head))
         return refuse_malformed(connection);
     const HttpBody *body = &relay->request.body;
     ExchangeState state =
         exchange_begin(&relay->exchange, &head, body->framing == BODY_LENGTH ? body->left : 0);
     if (state == EXCHANGE_WAITS)
         return connection->client.ended ? STEP_CLOSE : STEP_WAIT;
-    consume(&connection->client, rest);
+    stream_consume(&connection->client, rest);
 
     if (state == EXCHANGE_ANSWERED)
         return answer_itself(connection);
@@ -128,7 +123,7 @@ static Step read_unasked(Connection *connection) {
     Bytes rest = buffer_bytes(&connection->server.in);
     while (take_prefix(&rest, "\r\n"))
         continue;
-    consume(&connection->server, rest);
+    stream_consume(&connection->server, rest);
     return rest.size || connection->server.ended ? start_closing(connection) : STEP_WAIT;
 }
 
@@ -149,8 +144,9 @@ static Step read_response_head(Connection *connection) {
         error_set("it switches to a protocol that was not asked for");
         return bad_response(connection);
     }
-    consume(&connection->server, rest);
+    stream_consume(&connection->server, rest);
     relay->last |= head.status >= 200 && !http_persists(&head);
+    http_clean_response(&head);
     exchange_reply(&relay->exchange, &head);
     http_write_response(&head, &connection->client.out);
     if (head.status == 101)
@@ -198,7 +194,7 @@ static Step relay_body(Connection *connection, Half *half, Stream *from, Stream 
         http_write_body_end(half->body.framing, trailers, &to->out);
     if (last)
         half->progress = COMPLETE;
-    consume(from, rest);
+    stream_consume(from, rest);
     if (starved && half->body.framing == BODY_UNTIL_CLOSE) { /* it ends as the server's did */
         relay->cut = from->broken;
         to->curt = from->tls && !tls_heard_goodbye(from);

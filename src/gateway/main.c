@@ -92,7 +92,7 @@ static bool prepare_inspection(void) {
     if (!gateway_policy->of[HTTP_RULES].count && !gateway_policy->of[GIT_RULES].count &&
         !gateway_policy->of[SECRETS].count)
         return true;
-    tls_prepare();
+    tls_trust(certificates_named());
     const char *certificate = authority_create();
     return certificate && message_send(GATEWAY_CHANNEL, GATEWAY_AUTHORITY, TEXTS(certificate));
 }
@@ -122,7 +122,7 @@ static bool serve(void) {
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
-    TRY(receive_policy() && dial_prepare() && gateway_confine());
+    TRY(receive_policy() && dial_prepare() && gateway_confine(gateway_policy->of[SECRETS].count));
     TRY(prepare_inspection() && resolver_start());
     TRY(watch_start(&channel, GATEWAY_CHANNEL, EPOLLIN, on_message, NULL));
     TRY(loop_run());

@@ -4,5 +4,5 @@
 
 #include "base/error.h"
 
-/* Takes one GATEWAY_POST message, and answers it. */
+/* Takes one POST_REQUEST, and answers it. */
 MUST_USE bool post_serve(void);

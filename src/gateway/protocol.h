@@ -1,11 +1,9 @@
 /* What the supervisor and hako-gateway say to each other. */
 #pragma once
 
-enum { GATEWAY_CHANNEL = 3 }; /* the descriptor that the gateway starts with */
+#include "policy/certificates.h"
 
-/* Each names a file of certificates that the user trusts. */
-#define CERTIFICATE_VARIABLES                                                                      \
-    "NODE_EXTRA_CA_CERTS SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO"
+enum { GATEWAY_CHANNEL = 3 }; /* the descriptor that the gateway starts with */
 
 typedef enum {
     /* To the gateway. It ends when the supervisor stops writing. */
@@ -13,9 +11,8 @@ typedef enum {
     GATEWAY_SOCKETS,    /* descriptors: init's socket channel, then a BoxSockets */
     GATEWAY_SECRET,     /* the SECRET_FIELD_ fields */
     GATEWAY_ANSWER,     /* a question's number, a status as in HTTP, and a text */
-    GATEWAY_POST,    /* to `hako-gateway post`: URL, type, body, milliseconds; back: status, body */
-    GATEWAY_OPEN,    /* a token, an address and a port that a program is about to connect to */
-    GATEWAY_PUBLISH, /* a port inside; descriptors: the host's listeners that lead to it */
+    GATEWAY_OPEN,       /* a token, an address and a port that a program is about to connect to */
+    GATEWAY_PUBLISH,    /* a port inside; descriptors: the host's listeners that lead to it */
     /* From the gateway. */
     GATEWAY_AUTHORITY, /* its certificate, if any host is inspected */
     GATEWAY_READY,     /* the doors that rules spell out are open */

@@ -15,11 +15,11 @@ typedef struct Question {
 
 /* Sends it the first time, with its number before the fields. True once the answer is there;
  * every connection is run again when one comes. */
-bool question_ask(Question *question, uint8_t type, Texts fields);
+MUST_USE bool question_ask(Question *question, uint8_t type, Texts fields);
 void question_drop(Question *question);
 /* A GATEWAY_ANSWER message. */
 void questions_take_answer(const Message *message);
 
 /* Asks the user, through the supervisor. Status 200 is yes; otherwise the text says why not. */
-bool consent_ask(Question *question, const Destination *to, const char *reason, const char *request,
-                 const char *body);
+MUST_USE bool consent_ask(Question *question, const Destination *to, const char *reason,
+                          const char *request, const char *body);

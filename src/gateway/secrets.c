@@ -16,8 +16,7 @@
     "x-auth-key ocp-apim-subscription-key"
 #define KEY_PARAMETERS                                                                             \
     "key api_key apikey api-key x-api-key access_token accesstoken token auth auth_token "         \
-    "authorization "                                                                               \
-    "bearer_token oauth_token private_token job_token client_secret password $key"
+    "authorization bearer_token oauth_token private_token job_token client_secret password $key"
 enum { COOKIES_MAX = 10000, REFUSED_PAUSE_MS = 1000 };
 
 typedef struct {

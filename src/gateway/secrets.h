@@ -13,7 +13,7 @@ bool secrets_on_host(const char *host, uint16_t port);
 /* Fails, with the reason, if the request carries a credential that is not a placeholder. */
 MUST_USE bool secrets_check_request(const WebRequest *request, HttpFields fields);
 /* False while a value that the request needs has expired; the supervisor has then been asked. */
-bool secrets_are_fresh(const WebRequest *request, HttpFields fields);
+MUST_USE bool secrets_are_fresh(const WebRequest *request, HttpFields fields);
 /* Puts the real values in, and gives the names of the secrets that were used. */
 Texts secrets_swap(const WebRequest *request, HttpFields fields, Scrubber *scrubber);
 /* Makes the scrubber hide every value of this host's secrets. */

@@ -32,6 +32,10 @@ bool stream_open(Stream *stream, int fd, void (*wake)(void *), void *owner) {
     return false;
 }
 
+Stream stream_waiting(int fd) {
+    return (Stream){.watch.fd = fd, .readable = true, .writable = true};
+}
+
 void stream_close(Stream *stream, bool abruptly) {
     int unsent = 0;
     if (abruptly && watch_active(&stream->watch) &&
@@ -95,6 +99,10 @@ bool stream_flush(Stream *stream) {
                                 : write(stream->watch.fd, buffer_bytes(buffer).data, buffer->size);
     buffer_drop(buffer, size > 0 ? (size_t)size : 0);
     return after_write(stream, size);
+}
+
+void stream_consume(Stream *stream, Bytes rest) {
+    buffer_drop(&stream->in, stream->in.size - rest.size);
 }
 
 size_t stream_unsent(const Stream *stream) {

@@ -11,8 +11,8 @@ enum { STREAM_BUFFER = 128 << 10 };
 typedef struct {
     Watch watch;
     Buffer in, out;
-    struct ssl_st
-        *tls; /* if not NULL, `in` and `out` are plain text, and these the socket's bytes: */
+    /* Under TLS, `in` and `out` are plain text, and the `wire_` members are the socket's. */
+    struct ssl_st *tls;
     Buffer wire_in, wire_out;
     bool wire_ended;
     bool readable, writable; /* as far as is known; the loop sets them again */
@@ -32,11 +32,15 @@ typedef struct {
 
 /* Takes the descriptor, also on failure. */
 MUST_USE bool stream_open(Stream *stream, int fd, void (*wake)(void *), void *owner);
+/* For a process with no loop: over a socket that blocks, so each function waits. */
+Stream stream_waiting(int fd);
 /* With `abruptly`, the peer sees a reset, unless that would lose bytes on their way to it. */
 void stream_close(Stream *stream, bool abruptly);
 
 bool stream_fill(Stream *stream);
 bool stream_flush(Stream *stream);
+/* Forgets the input that comes before `rest`, which is its end. */
+void stream_consume(Stream *stream, Bytes rest);
 size_t stream_unsent(const Stream *stream);
 /* Under TLS, reads the socket without decrypting. */
 bool stream_read_wire(Stream *stream);

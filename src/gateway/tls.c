@@ -5,24 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/io.h"
 #include "format/host.h"
 #include "gateway/authority.h"
-#include "gateway/protocol.h"
 
-enum { RECORD = 16384, BUNDLE_MAX = 16 << 20 };
+enum { RECORD = 16384 };
 
-static Buffer named_certificates; /* PEM */
+static Buffer named_certificates;
 
-void tls_prepare(void) {
-    Texts names = text_split(CERTIFICATE_VARIABLES, ' ');
-    EACH (name, names) {
-        Bytes pem;
-        if (getenv(*name) && file_read(AT_FDCWD, getenv(*name), BUNDLE_MAX, &pem)) {
-            buffer_add(&named_certificates, pem);
-            buffer_add_byte(&named_certificates, '\n');
-        }
-    }
+bool fail_tls(const char *text) {
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    ERR_clear_error();
+    return fail("%s: %s", text, reason ? reason : "the connection ended");
+}
+
+void tls_trust(const char *certificates) {
+    buffer_add_text(&named_certificates, certificates);
 }
 
 static void load_bundles(SSL_CTX *context) {

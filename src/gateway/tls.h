@@ -4,8 +4,11 @@
 #include "format/parsed.h"
 #include "gateway/stream.h"
 
-/* Reads the certificates that the user's variables name, before a box can change those files. */
-void tls_prepare(void);
+/* Records the library's last error after the text, and is false. */
+bool fail_tls(const char *text);
+
+/* Trusts these (PEM) beside the system's. Call it before the first connection. */
+void tls_trust(const char *certificates);
 
 /* `protocols` is an ALPN list. What is in the stream's input already counts as its first bytes. */
 

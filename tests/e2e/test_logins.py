@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import threading
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from test_network_proxy import Proxy
 from world import logins, wait_for
+from world.authority import Authority
 from world.live import LiveBox
 from world.models import json_reply
 
@@ -187,11 +189,36 @@ def test_a_refresh_goes_through_the_company_proxy(world, user, claude):
     assert len(claude.site.connections) == proxy.requests().count(f"CONNECT {claude.host}:443") > 0
 
 
-def test_a_token_goes_to_no_server_that_cannot_be_verified(world, user, claude):
+@pytest.mark.parametrize("fault", ["name", "common name only"])
+def test_a_token_goes_to_no_server_that_cannot_be_verified(world, user, claude, fault):
     claude.expire()
-    claude.site._context = world.ca.server_context("other.example.org")
+    claude.site._context = (world.ca.server_context("other.example.org") if fault == "name" else
+                            world.ca.server_context(claude.host, common_name_only=True))
     assert "could not be renewed" in play(user, claude, call(claude)).err
     assert not claude.grants
+
+
+@pytest.mark.parametrize("variable, at_start", [("NODE_EXTRA_CA_CERTS", True),
+                                                ("SSL_CERT_FILE", True), ("SSL_CERT_FILE", False)])
+def test_a_refresh_trusts_the_authorities_of_the_runs_start(user, claude, variable, at_start):
+    company = Authority("company")
+    claude.expire()
+    claude.site._context = company.server_context(claude.host)
+    user.write("company", company.file.read_bytes())
+    file = user.write("trusted", company.file.read_bytes() if at_start else "")
+    play(user, claude, f"cat company >trusted; {call(claude)}", env={variable: file})
+    assert bool(claude.grants) == at_start
+
+
+def test_an_interim_response_does_not_cost_the_login(user, claude, monkeypatch):
+    def respond(exchange, *status):
+        exchange.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" * (exchange.command == "POST"))
+        final(exchange, *status)
+
+    final = BaseHTTPRequestHandler.send_response_only
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_response_only", respond)
+    claude.expire()
+    assert play(user, claude, call(claude)).ok() == "200" and claude.host_is_logged_in()
 
 
 @pytest.mark.parametrize("stored", [True, False], ids=["logged-in", "not-logged-in"])

@@ -47,6 +47,17 @@ def test_what_is_meant_for_one_hop_goes_no_further(world, user):
                      GET.replace(b"1.1", b"1.0")]
 
 
+@pytest.mark.parametrize("sent, passed", [
+    (OK + b"Connection: X-Hop, close\r\nX-Hop: 1\r\nProxy-Connection: close\r\nX-End: 1\r\n\r\n",
+     OK + b"Connection: close\r\nX-End: 1\r\n\r\n"),
+    (OK + b"Connection: Content-Length, Upgrade\r\nUpgrade: h2c\r\n\r\n", OK + b"\r\n"),
+    (b"HTTP/1.1 304 Same\r\nContent-Length: 5, 6\r\n\r\n", b"HTTP/1.1 304 Same\r\n\r\n"),
+], ids=["named", "framing stays", "no length"])
+def test_nor_does_it_in_a_response(world, user, sent, passed):
+    serve(world, sent)
+    assert send(user, GET) == [passed]
+
+
 def test_a_host_that_is_filled_in_has_the_port(world, user):
     heads = serve(world, port=8080)
     send(user, b"GET / HTTP/1.0\r\n\r\n", flags=["--allow", "example.com:8080"], port=8080)
@@ -114,3 +125,12 @@ def test_an_override_is_known_with_underscores_too(world, user):
     heard = send(user, START + b"X_Other: DELETE\r\n\r\n",
                  START + b"X_HTTP_Method-Override: DELETE\r\n\r\n", flags=["--policy", rules])
     assert [reply.split()[1] for reply in heard] == [b"200", b"403"]
+
+
+def test_a_method_parameter_is_known_in_every_spelling(world, user):
+    serve(world)
+    rules = user.write("~/rules.toml", '[[http]]\nhost = "example.com"\nallow = ["GET /"]\n')
+    names = [b"pay_method", b"a.method", b"_method", b"a;_method", b".method", b"a&+%20_METHOD"]
+    heard = send(user, *[GET.replace(b"/", b"/?%s=DELETE" % name, 1) for name in names],
+                 flags=["--policy", rules])
+    assert [reply.split()[1] for reply in heard] == [b"200"] * 2 + [b"403"] * 4

@@ -8,6 +8,10 @@ static bool forward(Bytes *cursor, bool request, Buffer *out) {
     HttpBody body;
     TRY((request ? http_parse_request : http_parse_response)(cursor, &head) == PARSE_DONE);
     TRY(request ? http_request_body(&head, &body) : http_response_body(&head, "GET", &body));
+    if (request)
+        TRY(http_clean_request(&head));
+    else
+        http_clean_response(&head);
     (request ? http_write_request : http_write_response)(&head, out);
     for (;;) {
         Bytes data;

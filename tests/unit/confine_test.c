@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "box/landlock.h"
 #include "gateway/confine.h"
-#include "gateway/gateway.h"
 
 enum { READS = 1, WRITES = 2, FORKS = 4, EXECUTES = 8, REMOVES = 16, READS_SYSTEM = 32 };
 
@@ -22,14 +21,12 @@ static int abilities(const char *file) {
 }
 
 static int abilities_of_a_child(bool confined) {
-    static const Policy empty;
     char file[] = "/tmp/hako-confine-XXXXXX";
     AUTO_CLOSE int fd = mkstemp(file);
     int status = 0;
-    gateway_policy = &empty;
     pid_t child = fork();
     if (child == 0)
-        _exit(confined && !gateway_confine() ? 255 : abilities(file));
+        _exit(confined && !gateway_confine(false) ? 255 : abilities(file));
     assert_true(fd >= 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
     unlink(file);
     return WEXITSTATUS(status);
