@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 
-#define CLONE_FILE _IOW(0x94, 9, int)
+#include "workspace/content.h"
 
-static const char *target_of(int dir, const char *path) {
+const char *files_link_target(int dir, const char *path) {
     AUTO_CLOSE int link = open_beneath(dir, path, O_PATH | O_NOFOLLOW, 0);
     return link < 0 ? NULL : link_target(link, "");
 }
@@ -24,17 +21,6 @@ static int open_own(int dir, const char *path, int flags) {
     return fd;
 }
 
-static bool same_content(int a, int b) {
-    char first[16384], second[sizeof first];
-    for (;;) {
-        ssize_t size = read(a, first, sizeof first);
-        TRY(size >= 0 && read(b, second, sizeof second) == size &&
-            memcmp(first, second, (size_t)size) == 0);
-        if (size == 0)
-            return true;
-    }
-}
-
 bool files_same(int dir_a, const char *a, int dir_b, const char *b) {
     struct stat first, second;
     bool has_a = stat_beneath(dir_a, a, &first), has_b = stat_beneath(dir_b, b, &second);
@@ -42,26 +28,17 @@ bool files_same(int dir_a, const char *a, int dir_b, const char *b) {
         return has_a == has_b;
     TRY(!((first.st_mode ^ second.st_mode) & (S_IFMT | S_IXUSR)));
     if (S_ISLNK(first.st_mode))
-        return text_is(target_of(dir_a, a), target_of(dir_b, b));
+        return text_is(files_link_target(dir_a, a), files_link_target(dir_b, b));
     if (!S_ISREG(first.st_mode))
         return true;
     TRY(first.st_size == second.st_size);
     AUTO_CLOSE int fd_a = open_beneath(dir_a, a, O_RDONLY, 0),
                    fd_b = open_beneath(dir_b, b, O_RDONLY, 0);
-    return same_content(fd_a, fd_b);
-}
-
-static bool copy_content(int from, int to) {
-    if (ioctl(to, CLONE_FILE, from) == 0)
-        return true;
-    ssize_t size;
-    while ((size = sendfile(to, from, NULL, 1 << 30)) > 0)
-        continue;
-    return size == 0;
+    return content_same(fd_a, fd_b, (uint64_t)first.st_size);
 }
 
 static bool write_draft(int from_dir, const char *from, int parent, const char *draft) {
-    const char *target = target_of(from_dir, from);
+    const char *target = files_link_target(from_dir, from);
     if (target)
         return symlinkat(target, parent, draft) == 0;
     AUTO_CLOSE int source = open_own(from_dir, from, O_RDONLY);
@@ -70,7 +47,8 @@ static bool write_draft(int from_dir, const char *from, int parent, const char *
     errno = EINVAL;
     TRY(S_ISREG(info.st_mode));
     AUTO_CLOSE int copy = open_beneath(parent, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return copy >= 0 && copy_content(source, copy) && fchmod(copy, info.st_mode & 0777) == 0 &&
+    return copy >= 0 && content_copy(source, copy, (uint64_t)info.st_size) &&
+           fchmod(copy, info.st_mode & 0777) == 0 &&
            futimens(copy, (struct timespec[]){info.st_atim, info.st_mtim}) == 0;
 }
 

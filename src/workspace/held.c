@@ -9,7 +9,7 @@
 #include "format/glob.h"
 #include "workspace/files.h"
 
-enum { SHADOW_FILES_MAX = 10000, SHADOW_BYTES_MAX = 256 << 20 };
+enum { SHADOW_FILES_MAX = 10000, SHADOW_BYTES_MAX = 256 << 20, HASHED_MAX = 256 << 10 };
 
 /* An open store, locked. */
 typedef struct {
@@ -103,8 +103,7 @@ static bool is_unchanged(int a, int b, const char *path) {
     return stat_beneath(a, path, &first) && stat_beneath(b, path, &second) &&
            S_ISREG(first.st_mode) && first.st_size == second.st_size &&
            (first.st_mode & 0777) == (second.st_mode & 0777) &&
-           first.st_mtim.tv_sec == second.st_mtim.tv_sec &&
-           first.st_mtim.tv_nsec == second.st_mtim.tv_nsec;
+           nanoseconds(first.st_mtim) == nanoseconds(second.st_mtim);
 }
 
 static bool refresh(const Sides *sides, const char *path) {
@@ -246,14 +245,19 @@ bool held_release(Held held, const char *path) {
     return true;
 }
 
-static const char *signature(const Change *change) {
-    Bytes content = {0};
-    const char *target = link_target(AT_FDCWD, change->after.file);
-    if (S_ISREG(change->after.mode))
-        ignore(read_beneath(AT_FDCWD, change->after.file, SHADOW_BYTES_MAX, &content));
-    return sha256_hex(
-        bytes_of(text_format("%o %s %s", change->after.mode & (S_IFMT | S_IXUSR),
-                             sha256_hex(target ? bytes_of(target) : content), change->path)));
+/* A box can make any number of huge empty files, so a large one goes by its size and time. */
+static void add_signature(const Change *change, Buffer *out) {
+    POOL_SCOPE;
+    const char *file = change->after.file, *target = link_target(AT_FDCWD, file);
+    Bytes content = bytes_of(target ? target : "");
+    struct stat info;
+    if (S_ISREG(change->after.mode) && !read_beneath(AT_FDCWD, file, HASHED_MAX, &content) &&
+        stat_beneath(AT_FDCWD, file, &info))
+        content = bytes_of(
+            text_format("%jd %jd", (intmax_t)info.st_size, (intmax_t)nanoseconds(info.st_mtim)));
+    const char *facts = text_format("%o %s %s", change->after.mode & (S_IFMT | S_IXUSR),
+                                    sha256_hex(content), change->path);
+    buffer_add_text(out, sha256_hex(bytes_of(facts)));
 }
 
 bool held_news(Held held, Texts *out) {
@@ -265,7 +269,9 @@ bool held_news(Held held, Texts *out) {
         map_put(&announced, *each, NULL);
     TRY(held_list(held, &changes));
     EACH (change, changes) {
-        PUSH(&now, signature(change));
+        AUTO_BUFFER Buffer signature = {0};
+        add_signature(change, &signature);
+        PUSH(&now, buffer_text(&signature));
         if (!map_has(&announced, now.at[now.count - 1]))
             PUSH(out, change->path);
     }

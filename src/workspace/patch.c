@@ -3,6 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "workspace/files.h"
+
+enum { PATCH_FILE_MAX = 64 << 20 };
+
 const char *patch_name(const char *prefix, const char *path) {
     AUTO_BUFFER Buffer name = {0};
     for (const unsigned char *c = (const unsigned char *)path; *c; c++)
@@ -23,8 +27,7 @@ static const char *stage(const Pending *pending, Version version, const char *na
     if (!version.mode)
         return "/dev/null";
     if (S_ISLNK(version.mode)) {
-        AUTO_CLOSE int link = open_beneath(AT_FDCWD, version.file, O_PATH | O_NOFOLLOW, 0);
-        const char *target = link < 0 ? NULL : link_target(link, "");
+        const char *target = files_link_target(AT_FDCWD, version.file);
         TRY(target);
         content = bytes_of(target);
     } else {

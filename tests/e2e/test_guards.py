@@ -378,6 +378,17 @@ def test_a_full_disk_loses_nothing_and_leaves_nothing_armed(world, user):
     assert not user.path("ran").exists()
 
 
+def test_huge_empty_files_are_held_and_applied_without_room(world, user):
+    state = user.mkdir("~/.local/state")
+    world.mount("tmpfs", str(state), "tmpfs", options=f"size=1m,uid={user.uid},mode=700")
+    result = user.box("mkdir .vscode; truncate -s 200M $(seq -f .vscode/%g 20); echo x >>.vscode/1")
+    assert "held changes" in result.err and "No space left" not in result.err
+    user.hako("apply", "--", ".vscode/1").ok()
+    assert user.sh("tail -c 2 .vscode/1").ok() == "x\n"
+    applied = user.path(".vscode/1").stat()
+    assert applied.st_size == (200 << 20) + 2 and applied.st_blocks < 10000
+
+
 def test_creating_files_under_a_storm_of_signals(user):
     user.write("storm.py", "import os, signal\n"
                "signal.signal(signal.SIGALRM, lambda *_: None)\n"
