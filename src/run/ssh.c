@@ -12,25 +12,17 @@
 
 #define SOCKET_NAME "ssh-agent"
 
-enum { INCLUDES_MAX = 32 };
-
-static void read_settings(const Place *place, const char *file, GitConfig *out, int *includes) {
-    GitConfig config = git_user_read(file);
-    EACH (setting, config)
-        if (!git_user_is_include(setting))
-            PUSH(out, *setting);
-        else if (text_is(setting->section, "include") && ++*includes <= INCLUDES_MAX)
-            read_settings(place, git_user_path(place, path_parent(file), setting->value), out,
-                          includes);
+/* NULL if it is missing, or if a box could have chosen where it leads. */
+static const char *text_of(const Plan *plan, const char *file) {
+    Links links = {0};
+    const char *real = path_resolve(file, &links);
+    return real && writable_check_links(plan, file, links) ? file_text(AT_FDCWD, real) : NULL;
 }
 
 /* The repository can choose the path, so nothing but a public key is taken from it. */
 static const char *public_key(const Plan *plan, const char *path) {
-    Links links = {0};
-    const char *file = text_ends_with(path, ".pub") ? path : text_format("%s.pub", path),
-               *real = path_resolve(file, &links),
-               *text = real && writable_check_links(plan, file, links) ? file_text(AT_FDCWD, real)
-                                                                       : NULL;
+    const char *text =
+        text_of(plan, text_ends_with(path, ".pub") ? path : text_format("%s.pub", path));
     TRY(text);
     Texts words = text_split(bytes_text(bytes_at(text, strcspn(text, "\r\n"))), ' ');
     TRY(words.count >= 2 && text_after(words.at[1], "AAAA"));
@@ -41,12 +33,9 @@ static const char *public_key(const Plan *plan, const char *path) {
 static void plan_signing(Plan *plan) {
     const Place *place = &plan->request->place;
     Texts files = git_user_files(place);
-    GitConfig config = {0};
-    int includes = 0;
     if (place->git_dir)
         PUSH(&files, path_join(place->repository, "config"));
-    EACH (file, files)
-        read_settings(place, *file, &config, &includes);
+    GitConfig config = git_user_settings(place, files, false);
     const char *key = git_config_get(config, "user.signingkey");
     if (!key || !text_is(git_config_get(config, "gpg.format"), "ssh"))
         return;
@@ -83,7 +72,7 @@ bool ssh_plan(Plan *plan) {
     TRY(check_agent(plan, getenv("SSH_AUTH_SOCK")));
     plan_set(plan, "SSH_AUTH_SOCK", box_sockets_plan(plan, SOCKET_NAME), "--ssh");
     const char *known = path_join(plan->request->place.home, ".ssh/known_hosts"),
-               *hosts = file_text(AT_FDCWD, known);
+               *hosts = text_of(plan, known);
     if (hosts && !plan_shows(plan, known))
         PUSH(&plan->mounts, (Mount){MOUNT_FILE, known, .content = bytes_of(hosts), .why = "--ssh"});
     plan_signing(plan);

@@ -36,6 +36,26 @@ const char *git_user_path(const Place *place, const char *base, const char *valu
     return text_after(value, "~/") ? path_join(place->home, value + 2) : path_join(base, value);
 }
 
+static void add_settings(const Place *place, const char *file, bool conditional, GitConfig *out,
+                         int *includes) {
+    GitConfig config = git_user_read(file);
+    EACH (setting, config)
+        if (!git_user_is_include(setting))
+            PUSH(out, *setting);
+        else if ((conditional || text_is(setting->section, "include")) &&
+                 ++*includes <= INCLUDES_MAX)
+            add_settings(place, git_user_path(place, path_parent(file), setting->value),
+                         conditional, out, includes);
+}
+
+GitConfig git_user_settings(const Place *place, Texts files, bool conditional) {
+    GitConfig config = {0};
+    int includes = 0;
+    EACH (file, files)
+        add_settings(place, *file, conditional, &config, &includes);
+    return config;
+}
+
 static bool has_login(const char *text) {
     const char *host = text ? strstr(text, "://") : NULL;
     return host && host[3 + strcspn(host + 3, "@/")] == '@' && !text_after(text, "ssh://");
@@ -52,6 +72,14 @@ static bool is_safe_to_show(const GitSetting *setting) {
     return text_among(setting->section, sections) && !has_login(setting->subsection) &&
            !has_login(setting->value) &&
            !text_among(setting->name, "askpass gpgsign forcesignannotated sshcommand fsmonitor");
+}
+
+static bool names_needed_path(const GitSetting *setting) {
+    return setting->value &&
+           (text_after(setting->value, "/") || text_after(setting->value, "~/")) &&
+           text_among(git_setting_key(setting),
+                      "core.excludesfile core.attributesfile core.hookspath "
+                      "commit.template gpg.ssh.allowedsignersfile");
 }
 
 static void copy_settings(Plan *plan, const char *file, GitConfig *out, int *includes) {
@@ -75,35 +103,26 @@ static void copy_settings(Plan *plan, const char *file, GitConfig *out, int *inc
                          .content = bytes_of(git_config_write(included)), .why = "git's settings"});
         } else if (!is_safe_to_show(setting)) {
             continue;
-        } else if (trusted && setting->value && strchr("/~", setting->value[0]) &&
-                   text_among(git_setting_key(setting),
-                              "core.excludesfile core.attributesfile core.hookspath "
-                              "commit.template gpg.ssh.allowedsignersfile")) {
+        } else if (trusted && names_needed_path(setting)) {
             plan_offer(plan, path, "git's settings");
         }
         PUSH(out, *setting);
     }
 }
 
-static const char *hooks_path_in(const Place *place, const char *file, const char *found,
-                                 int *includes) {
-    GitConfig config = git_user_read(file);
-    EACH (setting, config)
-        if (git_user_is_include(setting) && ++*includes <= INCLUDES_MAX)
-            found = hooks_path_in(place, git_user_path(place, path_parent(file), setting->value),
-                                  found, includes);
-        else if (text_is(git_setting_key(setting), "core.hookspath"))
-            found = setting->value;
-    return found;
+const char *git_user_hooks_path(const Place *place) {
+    GitConfig config = git_user_settings(place, git_user_files(place), true);
+    return git_config_get(config, "core.hookspath");
 }
 
-const char *git_user_hooks_path(const Place *place) {
-    Texts files = git_user_files(place);
-    const char *found = NULL;
-    int includes = 0;
-    EACH (file, files)
-        found = hooks_path_in(place, *file, found, &includes);
-    return found;
+static const char *usual_excludes(const Place *place) {
+    return path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git/ignore");
+}
+
+const char *git_user_excludes(const Place *place) {
+    GitConfig config = git_user_settings(place, git_user_files(place), false);
+    const char *named = git_config_get(config, "core.excludesfile");
+    return named ? git_user_path(place, place->workspace, named) : usual_excludes(place);
 }
 
 void git_user_plan(Plan *plan, bool worktrees_outside) {
@@ -111,8 +130,7 @@ void git_user_plan(Plan *plan, bool worktrees_outside) {
     Texts files = git_user_files(place);
     GitConfig config = {0};
     int includes = 0;
-    const char *ignored =
-        path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git/ignore");
+    const char *ignored = usual_excludes(place);
     if (plan_offer(plan, ignored, "git's settings"))
         PUSH(&config, (GitSetting){"core", "excludesfile", NULL, ignored});
     for (size_t i = 1; i < files.count; i++)

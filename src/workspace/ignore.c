@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "workspace/git_user.h"
 #include "workspace/staging.h"
 
 enum { PATTERNS_SIZE_MAX = 1 << 20 };
@@ -22,29 +23,6 @@ struct WorkTree {
     size_t count;
 };
 
-/* The last core.excludesFile of one of the user's own config files. */
-static const char *excludes_named_in(const char *file, const char *otherwise) {
-    const char *text = file_text(AT_FDCWD, file);
-    bool in_core = false;
-    for (Bytes rest = bytes_of(text ? text : ""), line, key; take_field(&rest, '\n', &line);) {
-        line = bytes_trim(line);
-        if (bytes_start_with(line, "["))
-            in_core = bytes_is_nocase(line, "[core]");
-        else if (in_core && take_until(&line, '=', &key) &&
-                 bytes_is_nocase(bytes_trim(key), "excludesfile"))
-            otherwise = text_join(text_split(bytes_text(bytes_trim(line)), '"'), "");
-    }
-    return otherwise;
-}
-
-static const char *users_excludes(const Place *place) {
-    const char *folder = path_join(place_folder(place, "XDG_CONFIG_HOME", ".config"), "git");
-    const char *file = excludes_named_in(path_join(folder, "config"), path_join(folder, "ignore"));
-    file = excludes_named_in(path_join(place->home, ".gitconfig"), file);
-    return path_resolve_partly(path_join(place->home, text_after(file, "~/") ? file + 2 : file),
-                               NULL);
-}
-
 static void add_file(Buffer *patterns, int dir, const char *path) {
     Bytes content;
     if (!read_beneath(dir, path, PATTERNS_SIZE_MAX, &content))
@@ -58,7 +36,7 @@ Bytes ignores_read(const Place *place, int dir, const char *path, bool top) {
     AUTO_BUFFER Buffer patterns = {0};
     const char *own, *common;
     if (top && place_git_dirs(path_join(place->workspace, path), &own, &common)) {
-        add_file(&patterns, AT_FDCWD, users_excludes(place));
+        add_file(&patterns, AT_FDCWD, path_resolve_partly(git_user_excludes(place), NULL));
         add_file(&patterns, AT_FDCWD, path_join(common, "info/exclude"));
     }
     add_file(&patterns, dir, ".gitignore");

@@ -270,6 +270,14 @@ def test_the_users_settings_apply_without_credentials(user, file):
     assert user.box("git config --global user.name Box && git config user.name").ok() == "Box\n"
 
 
+def test_an_empty_path_in_the_users_settings_shares_nothing(user):
+    user.write("~/.config/git/credentials", "s3cr3t\n")
+    user.write("~/.config/git/config", "[commit]\ntemplate =\n")
+    assert user.box("cat ~/.config/git/credentials").out == ""
+    user.write("~/.config/git/config", "[commit]\ntemplate = ~/.config/git/credentials\n")
+    assert user.box("cat ~/.config/git/credentials").out == "s3cr3t\n"
+
+
 @pytest.mark.parametrize("where", ["~/trees", "trees"])
 def test_three_hundred_worktrees(user, where):
     for n in range(300):

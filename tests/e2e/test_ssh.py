@@ -49,6 +49,14 @@ def test_git_fetches_from_an_sshd(world, user, key):
                                            "--ssh", *allow).err
 
 
+def test_known_hosts_follows_no_link_that_a_box_made(user, key):
+    user.write("~/private", "s3cr3t\n")
+    user.write("hosts", "known\n")
+    user.sh("ln -s $PWD/hosts ~/.ssh/known_hosts").ok()
+    assert user.box("cat ~/.ssh/known_hosts; ln -sf ~/private hosts", "--ssh").ok() == "known\n"
+    assert user.box("cat ~/.ssh/known_hosts", "--ssh").out == ""
+
+
 def test_only_listing_and_signing_pass(user, key):
     user.sh("ssh-keygen -qt ed25519 -N '' -f own").ok()
     user.write("mine.pub", key)

@@ -118,3 +118,16 @@ def test_a_wiped_repository_comes_back_for_every_worktree(user, here):
     assert user.sh("git log", cwd=here).status
     undo(user, cwd=here)
     assert (tree(user.project), tree(user.path("~/linked"))) == before
+
+
+def test_the_users_excludes_are_the_ones_that_git_reads(user):
+    user.write("~/old", "a\n")
+    user.write("~/new", "b\n")
+    user.write("~/more", "[core] # a comment\nexcludesFile = ~/new ; another\n")
+    git(user, "config --global core.excludesFile '~/old'")
+    git(user, "config --global include.path more")
+    user.sh("echo old | tee a b").ok()
+    assert git(user, "check-ignore a b") == "b"
+    run(user, "echo new | tee a b")
+    undo(user)
+    assert user.sh("cat a b").ok() == "old\nnew\n"
