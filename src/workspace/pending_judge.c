@@ -1,6 +1,8 @@
 /* Which pending changes will run on the host, and which are only build output. */
 #include <string.h>
 
+#include "workspace/files.h"
+#include "workspace/git_folders.h"
 #include "workspace/pending.h"
 #include "workspace/rules.h"
 
@@ -12,8 +14,7 @@ static const char *const ci_folders[] = {".github/workflows", ".github/actions",
 static const char install_scripts[] =
     "package.json binding.gyp .npmrc .yarnrc.yml .pnpmfile.cjs setup.py setup.cfg pyproject.toml "
     "conftest.py build.rs Makefile GNUmakefile makefile CMakeLists.txt configure install.sh "
-    "Gemfile "
-    "Rakefile composer.json build.gradle build.gradle.kts pom.xml justfile";
+    "Gemfile Rakefile composer.json build.gradle build.gradle.kts pom.xml justfile";
 
 /* What the host's own config makes git run or read in the work tree. */
 static Texts configured_paths(const Pending *pending) {
@@ -35,6 +36,45 @@ static Texts configured_paths(const Pending *pending) {
     return paths;
 }
 
+static bool has_entry(Texts trees, const char *folder, const char *name) {
+    struct stat info;
+    EACH (tree, trees)
+        if (stat_beneath(AT_FDCWD, path_join(path_join(*tree, folder), name), &info))
+            return true;
+    return false;
+}
+
+static bool looks_like_git_folder(Texts trees, const char *folder) {
+    return has_entry(trees, folder, "HEAD") &&
+           (has_entry(trees, folder, "commondir") ||
+            (has_entry(trees, folder, "objects") && has_entry(trees, folder, "refs")));
+}
+
+static bool has_git_control(Texts trees, const char *folder) {
+    Texts controls = text_split(GIT_CONTROL_PATHS, ' ');
+    EACH (control, controls)
+        if (has_entry(trees, folder, *control))
+            return true;
+    return false;
+}
+
+/* git takes a folder of any name for a bare repository by what it holds, and reads its config. The
+ * config may come first, and the rest in a later review. */
+static bool arms_bare_repository(const PendingItem *item) {
+    POOL_SCOPE;
+    TRY(item->ledger && item->change.after.mode);
+    Texts host = TEXTS(item->top), both = TEXTS(item->top, layer_tree(item->ledger->layer));
+    for (const char *entry = item->path; entry[0]; entry = path_parent(entry)) {
+        const char *folder = path_parent(entry), *name = path_name(entry);
+        bool arms = text_among(name, "HEAD objects refs") && has_git_control(host, folder) &&
+                    !looks_like_git_folder(host, folder);
+        if ((arms || rules_is_git_control(path_below(item->path, folder))) &&
+            looks_like_git_folder(both, folder))
+            return true;
+    }
+    return false;
+}
+
 static bool is_guarded(const Rules *rules, Texts configured, const PendingItem *item) {
     const char *path = item->change.path;
     mode_t after = item->change.after.mode;
@@ -45,12 +85,13 @@ static bool is_guarded(const Rules *rules, Texts configured, const PendingItem *
     EACH (other, configured)
         if (path_below(path, *other) || (S_ISLNK(after) && path_below(*other, path)))
             return true;
-    return item->held || diverts || rules_guard(rules, path);
+    return item->held || diverts || rules_guard(rules, path) ||
+           (arms_bare_repository(item) &&
+            !rules_cover(rules, rules->unguards, (Candidate){rules->workspace, path, false}));
 }
 
 static bool leaves_workspace(const PendingItem *item) {
-    AUTO_CLOSE int link = open_beneath(AT_FDCWD, item->change.after.file, O_PATH | O_NOFOLLOW, 0);
-    const char *target = link < 0 ? NULL : link_target(link, "");
+    const char *target = files_link_target(AT_FDCWD, item->change.after.file);
     TRY(target);
     /* After a name, which may be another link, ".." can lead anywhere. */
     const char *rest = target;

@@ -13,17 +13,15 @@ static const char built_in_masks[] =
 static const char built_in_guards[] =
     /* hako, and the agents */
     ".hako.toml .mcp.json .claude .codex .gemini .agents .pi .opencode opencode.json "
-    "opencode.jsonc .cursor "
-    ".aider.conf.yml .hermes **/.github/hooks **/.github/copilot **/.github/agents "
-    "**/.github/skills "
-    "**/.github/mcp.json **/.github/lsp.json "
+    "opencode.jsonc .cursor .aider.conf.yml .hermes **/.github/hooks **/.github/copilot "
+    "**/.github/agents **/.github/skills **/.github/mcp.json **/.github/lsp.json "
     /* editors */
     ".vscode .idea .zed .devcontainer *.code-workspace .exrc .nvim.lua .nvimrc .vimrc "
     ".dir-locals.el "
     /* shells, and what git's hooks hand over to */
     ".envrc .bashrc .bash_profile .bash_login .bash_logout .profile .zshrc .zshenv .zprofile "
-    ".zlogin .gitconfig "
-    ".husky .pre-commit-config.yaml lefthook.yml .lefthook.yml lefthook-local.yml";
+    ".zlogin .gitconfig .husky .pre-commit-config.yaml lefthook.yml .lefthook.yml "
+    "lefthook-local.yml";
 
 static const char dependency_folders[] =
     "node_modules .venv venv site-packages __pycache__ .tox .pnpm-store bower_components";
@@ -159,13 +157,14 @@ bool rules_know_name(const Rules *rules, const char *name) {
     return text_is(name, ".git") || text_among(name, GIT_CONTROL_NAMES);
 }
 
-static bool is_git_control(const char *path) {
-    const char *inside = strstr(text_format("/%s/", path), "/.git/");
-    Texts parts = text_split(inside ? inside : "", '/');
-    for (size_t i = 1; i < parts.count && !text_among(parts.at[i], "refs logs"); i++)
-        if (text_among(parts.at[i], GIT_CONTROL_NAMES))
-            return !text_ends_with(path, ".sample");
-    return parts.count == 1;
+/* Only at the top are "refs" and "logs" surely git's own: a submodule can have either name. */
+bool rules_is_git_control(const char *in_git) {
+    Texts parts = text_split(in_git, '/');
+    TRY(parts.count && !text_among(parts.at[0], "refs logs") && !text_ends_with(in_git, ".sample"));
+    EACH (part, parts)
+        if (text_among(*part, GIT_CONTROL_NAMES))
+            return true;
+    return false;
 }
 
 bool rules_guard(const Rules *rules, const char *path) {
@@ -179,7 +178,8 @@ bool rules_guard(const Rules *rules, const char *path) {
         below = path_name(candidate.path);
         candidate.folder = true;
     }
-    return is_git_control(path);
+    const char *git = strstr(text_format("/%s", path), "/.git/");
+    return git ? rules_is_git_control(text_after(git, "/.git/")) : text_is(path_name(path), ".git");
 }
 
 Texts rules_passed_in(const char *path) {

@@ -40,6 +40,8 @@ bool rules_know_name(const Rules *rules, const char *name);
 /* Whether the host runs this path of the workspace unasked, by its name or by lying in a git
  * folder's hooks, config or pointer files. */
 bool rules_guard(const Rules *rules, const char *path);
+/* The latter, for a path below a git folder. */
+bool rules_is_git_control(const char *in_git);
 /* Patterns for the entries of a guarded folder that do not run. */
 Texts rules_passed_in(const char *path);
 /* Whether `rest`, below this guarded folder, is or lies in such an entry. */

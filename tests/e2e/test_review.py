@@ -180,7 +180,7 @@ def test_it_works_without_git(user):
 
 
 @pytest.mark.parametrize("path", [".envrc", ".vscode/tasks.json", ".git/hooks/pre-push",
-                                  "deploy/run", "githooks/pre-push"])
+                                  "deploy/run", "githooks/pre-push", ".git/modules/logs/config"])
 def test_a_guarded_path_must_be_named(user, path):
     user.sh("git config core.hooksPath githooks").ok()
     review(user, f"mkdir -p $(dirname {path}); echo x > {path}; echo x > +plain",
@@ -214,6 +214,19 @@ def test_an_empty_path_does_not_stand_for_everything(user):
     assert changed(user) == ["new"]
     user.hako("discard", "--", ".").ok()
     assert not changed(user)
+
+
+@pytest.mark.parametrize("first, then, left", [
+    ("true", "mkdir objects refs; touch HEAD config", "config"),
+    ("mkdir objects refs; touch HEAD", "mkdir hooks; touch hooks/update", "hooks/update"),
+    ("mkdir objects refs; touch config", "touch HEAD", "HEAD")])
+def test_a_bare_repository_gets_no_config_or_hooks_unasked(user, first, then, left):
+    review(user, f"mkdir docs; cd docs; touch plain; {first}")
+    user.hako("apply").ok()
+    review(user, f"cd docs; {then}")
+    assert user.hako("apply").status == 1 and not user.path(f"docs/{left}").exists()
+    user.hako("apply", "--yes").ok()
+    assert user.path(f"docs/{left}").exists()
 
 
 def test_what_guards_hold_is_served_too(user):
