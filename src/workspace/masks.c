@@ -4,15 +4,15 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/doubt.h"
 #include "base/message.h"
 #include "format/dotenv.h"
 #include "format/git_index.h"
 #include "workspace/git_folders.h"
+#include "workspace/staging.h"
 
-enum { MEMORY_VERSION = 1, CONTENT_MAX = 1 << 20 };
+enum { MEMORY_VERSION = 1, MEMORY_MAX = 64 << 20, CONTENT_MAX = 1 << 20 };
 enum { FIELD_PATH, FIELD_PATTERN, FIELD_INODE, FIELD_BIRTH, FIELD_COUNT };
 
 /* The value in share->masked. */
@@ -44,42 +44,46 @@ static bool identify(const Share *share, const char *path, Masked *out) {
     return true;
 }
 
-static bool is_at(const Share *share, const Masked *masked, const char *path) {
+/* The stored memory does not say what is a folder, so this notes it. */
+static bool found_at(const Share *share, Masked *masked, const char *path) {
     Masked there;
-    return identify(share, path, &there) && there.inode == masked->inode &&
-           there.birth == masked->birth;
+    TRY(identify(share, path, &there) && there.inode == masked->inode &&
+        there.birth == masked->birth);
+    masked->folder = there.folder;
+    return true;
 }
 
-static Masked *put(Share *share, const char *path, Masked value, const char *pattern) {
+static Masked *put(Share *share, const char *path, const Masked *value, const char *pattern) {
     Masked *masked = allocate(sizeof *masked + strlen(pattern) + 1),
            *old = map_get(&share->masked, path);
-    *masked = value;
+    *masked = *value;
     stpcpy(masked->pattern, pattern);
     map_put(&share->masked, path, masked);
     free(old);
     return masked;
 }
 
-static void find_rule(const Rules *rules, Masked *masked) {
-    EACH (rule, rules->masks)
-        if (text_is(rule->text, masked->pattern))
-            *masked = (Masked){FOUND_MASK, rule, masked->inode, masked->birth};
-    EACH (rule, rules->denies)
-        if (text_is(rule->text, masked->pattern))
-            *masked = (Masked){FOUND_DENY, rule, masked->inode, masked->birth};
+static void find_rule(RuleList rules, FindingKind kind, Masked *masked) {
+    EACH (rule, rules)
+        if (text_is(rule->text, masked->pattern)) {
+            masked->kind = kind;
+            masked->rule = rule;
+        }
 }
 
 void masks_load(Share *share, const Rules *rules) {
     Bytes content;
     Message stored = {0};
-    if (!file_read(AT_FDCWD, memory_file_of(share), 64 << 20, &content) ||
+    if (!file_read(AT_FDCWD, memory_file_of(share), MEMORY_MAX, &content) ||
         !message_decode(content, &stored))
         return;
     for (size_t i = 0; i + FIELD_COUNT <= stored.fields.count; i += FIELD_COUNT) {
         Masked value = {.inode = message_number(&stored, i + FIELD_INODE),
                         .birth = message_number(&stored, i + FIELD_BIRTH)};
-        find_rule(rules, put(share, message_text(&stored, i + FIELD_PATH), value,
-                             message_text(&stored, i + FIELD_PATTERN)));
+        Masked *masked = put(share, message_text(&stored, i + FIELD_PATH), &value,
+                             message_text(&stored, i + FIELD_PATTERN));
+        find_rule(rules->masks, FOUND_MASK, masked);
+        find_rule(rules->denies, FOUND_DENY, masked);
     }
 }
 
@@ -91,16 +95,16 @@ typedef struct {
 static void visit_entry(void *owner, const char *path, ino_t inode) {
     POOL_SCOPE;
     Search *search = owner;
-    const Masked *lost = map_get(&search->lost, number_field(inode));
-    if (lost && is_at(search->share, lost, path))
-        put(search->share, path, *lost, lost->rule->text);
+    Masked *lost = map_get(&search->lost, number_field(inode));
+    if (lost && found_at(search->share, lost, path))
+        put(search->share, path, lost, lost->rule->text);
 }
 
 static void search_for_lost(Share *share, Survey *survey) {
     Search search = {share};
     EACH (entry, share->masked) {
         Masked *masked = entry->value;
-        if (!masked->rule || is_at(share, masked, entry->key))
+        if (!masked->rule || found_at(share, masked, entry->key))
             continue;
         map_put(&search.lost, number_field(masked->inode),
                 memcpy(NEW(Masked), masked, sizeof *masked));
@@ -150,7 +154,7 @@ bool masks_save(const Share *share) {
     message_encode(MEMORY_VERSION, fields, &content);
     const char *file = memory_file_of(share);
     Bytes stored;
-    if (!share->masked.count || (file_read(AT_FDCWD, file, 64 << 20, &stored) &&
+    if (!share->masked.count || (file_read(AT_FDCWD, file, MEMORY_MAX, &stored) &&
                                  bytes_equal(stored, buffer_bytes(&content))))
         return true;
     return folder_make(path_parent(file)) &&
@@ -195,25 +199,21 @@ void masks_move(Share *share, const char *from, const char *to) {
         Masked *masked = share->masked.at[i].value;
         const char *rest = path_below(share->masked.at[i].key, from);
         if (rest && rest[0] && !masked->gone) {
-            put(share, path_join(to, rest), *masked, masked->pattern);
-            masked->gone = true;
+            masked->gone = true; /* first, since it is freed if it takes its own place */
+            put(share, path_join(to, rest), masked, masked->pattern)->gone = false;
         }
     }
 }
 
+/* It is read and not mapped: a box that cut it short would end the supervisor with SIGBUS. */
 static bool index_lists(const char *git_dir, const char *common, const char *path) {
     AUTO_CLOSE int fd = open_beneath(AT_FDCWD, path_join(git_dir, "index"), O_RDONLY, 0);
-    struct stat info;
+    AUTO_BUFFER Buffer index = {0};
     GitConfig config;
-    TRY(fd >= 0 && fstat(fd, &info) == 0 &&
+    TRY(fd >= 0 && read_all(fd, STAGING_SIZE_MAX, &index) &&
         git_read_config(AT_FDCWD, path_join(common, "config"), &config));
-    void *index = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    TRY(index != MAP_FAILED);
     bool long_hashes = text_is(git_config_get(config, "extensions.objectformat"), "sha256");
-    bool listed =
-        git_index_lists(bytes_at(index, (size_t)info.st_size), long_hashes ? 32 : 20, path);
-    munmap(index, (size_t)info.st_size);
-    return listed;
+    return git_index_lists(buffer_bytes(&index), long_hashes ? 32 : 20, path);
 }
 
 static bool is_tracked(const char *real) {
@@ -247,7 +247,7 @@ bool masks_decide(Share *share, const Finding *finding, Mount *out) {
     if (rule->built_in)
         ignore(read_beneath(share->fd, path, CONTENT_MAX, &content));
     TRY(known || !rule->built_in || (looks_secret(path_name(path), content) && !is_tracked(real)));
-    put(share, path, value, rule->text);
+    put(share, path, &value, rule->text);
     *out = (Mount){finding->kind == FOUND_DENY ? MOUNT_DENY : MOUNT_MASK,
                    path_join(share->inside, path),
                    .why = text_format("%s, %s", rule->text, rule->origin)};

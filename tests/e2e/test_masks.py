@@ -164,6 +164,19 @@ def test_a_mask_follows_a_folder_that_leaves_its_pattern(user):
     assert readable(user) == ["other/keys"]
 
 
+def test_a_run_that_lifts_a_mask_does_not_end_the_memory_of_it(user):
+    plant(user, "config/keys")
+    user.box("mv config other", "--mask", "config/keys").ok()
+    assert readable(user, "--mask", "config/keys", "--unmask", "keys") == ["other/keys"]
+    assert readable(user, "--mask", "config/keys") == []
+
+
+def test_a_remembered_folder_can_be_unmasked(user):
+    plant(user, "private/keys")
+    assert readable(user, "--mask", "private/") == []
+    assert readable(user, "--mask", "private/", "--unmask", "private/") == ["private/keys"]
+
+
 def test_a_link_with_a_secret_name_hides_its_target(user):
     plant(user, "real", "plain")
     user.symlink(".env", "real")
