@@ -100,9 +100,11 @@ uint64_t limits_last_moment(const Run *run) {
 
 void limits_stop(Run *run) {
     if (limits.cgroup) {
-        if (cgroup_count(limits.cgroup, "memory.events", "oom_kill"))
+        /* Both also count what the machine or a cgroup further up has done. */
+        if (limit_of(run, LIMITS_MEMORY) &&
+            cgroup_count(limits.cgroup, "memory.events", "oom_kill"))
             reach(LIMITS_MEMORY);
-        if (cgroup_count(limits.cgroup, "pids.events", "max"))
+        if (limit_of(run, LIMITS_PROCESSES) && cgroup_count(limits.cgroup, "pids.events", "max"))
             summary_note(
                 "the process limit kept some processes from starting; --processes raises it");
         cgroup_remove(limits.cgroup);

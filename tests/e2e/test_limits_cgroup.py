@@ -62,6 +62,13 @@ def test_memory_is_summed_over_the_tree(delegation, user):
     assert not delegation.runs()
 
 
+def test_a_memory_limit_further_up_is_not_taken_for_the_runs(delegation, user):
+    (delegation.folder / "memory.max").write_text("200M")
+    result = user.box("dd if=/dev/zero of=/dev/null bs=300M count=1; exit 7", "--processes", "50")
+    assert result.status == 7 and "limit" not in result.err
+    assert "oom_kill 0" not in (delegation.folder / "memory.events").read_text()
+
+
 def test_processes_makes_fork_fail(world, anyone):
     delegation = Delegation(world, anyone)
     assert anyone.box(START_12, "--processes", "13").ok().split()[-1] == "12"
