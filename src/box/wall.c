@@ -1,8 +1,5 @@
 #include "box/wall.h"
 
-#include <sys/resource.h>
-#include <sys/utsname.h>
-
 #include "base/message.h"
 #include "base/process.h"
 #include "box/helpers.h"
@@ -89,18 +86,18 @@ bool wall_add_helper(Plan *plan, const char *name, const char *inside) {
     return true;
 }
 
-void wall_add_settings(Plan *plan, const char *more) {
-    struct utsname machine = {0};
-    struct rlimit files = {1024, 1024};
+GuestHost wall_add_settings(Plan *plan, const char *more) {
+    GuestHost host = {.files = {1024, 1024}};
     mode_t mask = umask(0);
     umask(mask);
-    uname(&machine);
-    getrlimit(RLIMIT_NOFILE, &files);
+    uname(&host.names);
+    getrlimit(RLIMIT_NOFILE, &host.files);
     const char *text =
         text_format("uid %u\ngid %u\numask %u\nfiles %ju\nhost %s\n%s", geteuid(), getegid(), mask,
-                    (uintmax_t)files.rlim_cur, machine.nodename, more);
+                    (uintmax_t)host.files.rlim_cur, host.names.nodename, more);
     PUSH(&plan->mounts,
          (Mount){MOUNT_FILE, GUEST_SETTINGS, .content = bytes_of(text), .why = "the wall"});
+    return host;
 }
 
 bool wall_plan(Plan *plan) {
@@ -131,6 +128,10 @@ bool wall_start(const Plan *plan, uint64_t deadline_ms, Box *box) {
     return null >= 0 &&
            message_send_fds(box->channel, INIT_START, fields,
                             (int[]){theirs, null, HELPER_STDERR < 0 ? null : HELPER_STDERR}, 3);
+}
+
+bool wall_gets_terminal(void) {
+    return isatty(0) || isatty(1) || isatty(2);
 }
 
 const char *wall_box_path(const Plan *plan, const char *path) {

@@ -31,5 +31,7 @@ MUST_USE bool wall_check(const Plan *plan);
 MUST_USE bool wall_plan(Plan *plan);
 /* In a box that stands. Sets box->commands. */
 MUST_USE bool wall_start(const Plan *plan, uint64_t deadline_ms, Box *box);
+/* Whether the command gets a terminal. gVisor is told so in the plan, before there is one. */
+bool wall_gets_terminal(void);
 /* A path that the wall's program used, as the box knows it. */
 const char *wall_box_path(const Plan *plan, const char *path);

@@ -93,8 +93,8 @@ static bool examine(const Plan *plan, const char *path, Kernel *out) {
                     image);
     if (access(image, R_OK) < 0)
         return fail_errno("cannot read %s", image);
-    *out = (Kernel){image, .initramfs = cached_name(plan, image, init)};
-    return find_modules(image, &out->modules);
+    *out = (Kernel){image, cached_name(plan, image, init)};
+    return find_modules(image, &(Texts){0});
 }
 
 static int newest_first(const void *a, const void *b) {
@@ -140,13 +140,13 @@ bool kernel_make_initramfs(const Kernel *kernel) {
         return true;
     AUTO_BUFFER Buffer archive = {0};
     const char *init = helper_path("hako-guest");
-    TRY(init && add_file(&archive, "init", init));
+    Texts files = {0};
+    TRY(init && find_modules(kernel->image, &files) && add_file(&archive, "init", init));
     cpio_add(&archive, VM_MODULES, S_IFDIR | 0755, (Bytes){0});
-    EACH (module, kernel->modules)
-        TRY(add_file(
-            &archive,
-            text_format(VM_MODULES "/%02td-%s", module - kernel->modules.at, path_name(*module)),
-            *module));
+    EACH (file, files)
+        TRY(add_file(&archive,
+                     text_format(VM_MODULES "/%02td-%s", file - files.at, path_name(*file)),
+                     *file));
     cpio_finish(&archive);
     TRY(folder_make(path_parent(kernel->initramfs)) &&
         file_replace(AT_FDCWD, kernel->initramfs, buffer_bytes(&archive), 0644));

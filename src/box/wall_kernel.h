@@ -5,7 +5,6 @@
 
 typedef struct {
     const char *image;
-    Texts modules;         /* in the order of loading */
     const char *initramfs; /* in the cache, where it may not be yet */
 } Kernel;
 

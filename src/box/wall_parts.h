@@ -1,14 +1,23 @@
 /* What the files of the stronger walls share. */
 #pragma once
 
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
 #include "box/wall.h"
 #include "box/wall_protocol.h"
 
 extern const Wall wall_gvisor, wall_vm;
 
+/* What a guest takes over from the host. */
+typedef struct {
+    struct utsname names;
+    struct rlimit files;
+} GuestHost;
+
 /* The real path of the wall's program, which is added to the plan. */
 MUST_USE const char *wall_find_program(Plan *plan, const char *name, const char *package);
 /* Shows one of hako's helpers at `inside`. */
 MUST_USE bool wall_add_helper(Plan *plan, const char *name, const char *inside);
-/* Adds GUEST_SETTINGS, with these further lines. */
-void wall_add_settings(Plan *plan, const char *more);
+/* Adds GUEST_SETTINGS, with these further lines, and gives what it says of the host. */
+GuestHost wall_add_settings(Plan *plan, const char *more);

@@ -17,13 +17,14 @@
 #define BOARD "virt,gic-version=max"
 #define CONSOLE "console=ttyAMA0"
 #endif
+#define KERNEL_INSIDE WALL_FOLDER "/kernel"
+#define INITRAMFS_INSIDE WALL_FOLDER "/initramfs"
 
 enum { MEMORY_MIN = 256 << 20, CPUS_MAX = 255, CPUS_USUAL = 4, FIRST_RELAYED_PORT = 61000 };
 
 static void add(Plan *plan, const char *option, const char *value) {
     PUSH(&plan->machine, option);
-    if (value)
-        PUSH(&plan->machine, value);
+    PUSH(&plan->machine, value);
 }
 
 static bool add_size(Plan *plan) {
@@ -97,11 +98,11 @@ static void add_network(Plan *plan) {
 
 static void add_kernel(Plan *plan, const Kernel *kernel) {
     PUSH(&plan->mounts,
-         (Mount){MOUNT_SHARE, WALL_FOLDER "/kernel", kernel->image, .why = "the machine's kernel"});
-    PUSH(&plan->mounts, (Mount){MOUNT_SHARE, WALL_FOLDER "/initramfs", kernel->initramfs,
+         (Mount){MOUNT_SHARE, KERNEL_INSIDE, kernel->image, .why = "the machine's kernel"});
+    PUSH(&plan->mounts, (Mount){MOUNT_SHARE, INITRAMFS_INSIDE, kernel->initramfs,
                                 .why = "the machine's initramfs"});
-    add(plan, "-kernel", WALL_FOLDER "/kernel");
-    add(plan, "-initrd", WALL_FOLDER "/initramfs");
+    add(plan, "-kernel", KERNEL_INSIDE);
+    add(plan, "-initrd", INITRAMFS_INSIDE);
     add(plan, "-append",
         CONSOLE " loglevel=1 panic=-1 cryptomgr.notests "
                 "initcall_blacklist=tracer_init_tracefs,ftrace_check_for_weak_functions");
@@ -125,8 +126,13 @@ static bool plan_vm(Plan *plan) {
 }
 
 static bool prepare_vm(const Plan *plan) {
-    Kernel kernel;
-    return kernel_find(plan, &kernel) && kernel_make_initramfs(&kernel);
+    Kernel kernel = {0};
+    EACH (mount, plan->mounts)
+        if (mount->kind == MOUNT_SHARE && text_is(mount->target, KERNEL_INSIDE))
+            kernel.image = mount->source;
+        else if (mount->kind == MOUNT_SHARE && text_is(mount->target, INITRAMFS_INSIDE))
+            kernel.initramfs = mount->source;
+    return kernel_make_initramfs(&kernel);
 }
 
 const Wall wall_vm = {"vm",

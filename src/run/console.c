@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/path.h"
+#include "box/wall.h"
 #include "run/pump.h"
 #include "run/terminal.h"
 
@@ -57,7 +58,7 @@ static bool open_stream(int root, int stream, ConsoleFds *inside) {
 
 bool console_open(int root, bool passthrough, ConsoleFds *out) {
     *out = (ConsoleFds){{-1, -1, -1, -1}, 3, false};
-    if (isatty(0) || isatty(1) || isatty(2)) {
+    if (wall_gets_terminal()) {
         TRY(terminal_open(root, passthrough, &out->fds[out->count++]));
         /* In a pipeline, or in the background, the keys may be meant for another program. Then the
          * command starts in the background of its own terminal, which tells when it wants them. */

@@ -10,7 +10,7 @@ typedef struct Lane {
     uint8_t index;
     bool is_source; /* it reads the descriptor; a sink writes it */
     bool blocks;    /* the descriptor is shared with others, and so stays blocking */
-    /* Told of a source's bytes before they go, and of a lane that has got further. May be NULL. */
+    /* Told whenever the descriptor was served, with the bytes that a source read. May be NULL. */
     void (*saw)(void *owner, Bytes bytes);
     /* Appends what a sink writes instead of `input`. May be NULL. */
     void (*filter)(void *owner, Bytes input, Buffer *out);

@@ -32,7 +32,6 @@ void line_close(Line *line) {
         lane_close(&line->lanes[i]);
     watch_close(&line->channel);
     close_fd(&line->terminal);
-    buffer_free(&line->typed);
     line->session = 0;
 }
 

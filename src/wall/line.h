@@ -14,7 +14,6 @@ typedef struct {
     int terminal; /* or -1 */
     bool exited;  /* and the status waits until the output is through */
     uint64_t status;
-    Buffer typed; /* see guest/keys.h */
 } Line;
 
 /* Takes the channel. NULL if there are too many. */
