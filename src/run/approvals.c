@@ -123,8 +123,8 @@ static void open_question(Question *question, const Asking *asking, const char *
     json_object_update(question->shown, asking->details);
     log_question(question, "waiting", NULL);
     if (policy()->of[APPROVAL_COMMAND].count) {
-        job_start(&question->reviewer, review, on_reviewed,
-                  question); /* which keeps to the timeout itself */
+        /* It keeps to the timeout itself. */
+        job_start(&question->reviewer, review, on_reviewed, question);
         return;
     }
     timer_start(&question->timeout, timeout_ms(), on_timeout, question);

@@ -94,8 +94,8 @@ void clients_plan(Plan *plan) {
     plan_set(plan, "NODE_EXTRA_CA_CERTS", EXTRA, FOR_EXTRA);
     PUSH(&plan->mounts, (Mount){MOUNT_FILE, BUNDLE, .why = FOR_BUNDLE, .late = "bundle"});
     PUSH(&plan->mounts, (Mount){MOUNT_FILE, EXTRA, .why = FOR_EXTRA, .late = "extra"});
-    for (size_t i = 0; i < COUNT(system_bundles);
-         i++) /* for programs that are given no environment */
+    /* For programs that are given no environment. */
+    for (size_t i = 0; i < COUNT(system_bundles); i++)
         replace_store(plan, system_bundles[i], FOR_BUNDLE, "bundle");
     plan_java(plan);
     plan_git(plan);

@@ -59,8 +59,7 @@ bool live_rules_change(const char *host, bool allow, const char *origin) {
     if (!change)
         map_put(&changes, text, change = allocate(sizeof *change));
     *change = (LiveRule){allow, origin};
-    static unsigned
-        count; /* in the log, so that one change is never taken for a repeat of another */
+    static unsigned count; /* so that the log never takes one change for a repeat of another */
     log_event((LogEvent){"rule", json_pack("{ss ss ss si}", "change", allow ? "allow" : "revoke",
                                            "host", text, "by", origin, "number", ++count)});
     return network_update();

@@ -54,13 +54,13 @@ bool secret_get(const Plan *plan, const Item *secret, const Renewal *renewal, Se
     bool stored = secret->record->of[SECRET_FIELD].count && secret->record->of[SECRET_FILE].count;
     Login login = {0};
     Bytes text;
-    if (stored)
+    if (stored) {
         TRY(renewal ? login_renew(plan->request, secret, *renewal, &login)
                     : login_read(plan->request, secret, &login));
-    if (stored)
         text = bytes_of(login.access);
-    else
+    } else {
         TRY(read_text(plan, secret, !renewal, &text));
+    }
     ignore(take_prefix(&text, "\xef\xbb\xbf"));
     while (text.size && strchr("\r\n \t", text.data[text.size - 1]))
         text.size--;

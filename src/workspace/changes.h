@@ -8,8 +8,8 @@
 /* One state of one path. */
 typedef struct {
     mode_t mode; /* type and permissions; 0 if the path is absent */
-    const char
-        *file; /* the real path of a file (or link) with that content; open it with open_beneath */
+    /* The real path of a file (or link) with that content; open it with open_beneath. */
+    const char *file;
 } Version;
 
 typedef struct {

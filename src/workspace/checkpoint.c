@@ -16,8 +16,7 @@ static bool close_killed(Store *store, const Place *place) {
     Texts unused = {0};
     TRY(store_checkpoints(store, &all));
     EACH (checkpoint, all) {
-        RunRecord run;
-        if (checkpoint->after || (runs_find(place, checkpoint->run, &run) && run.live))
+        if (checkpoint->after || !runs_is_over(place, checkpoint->run))
             continue;
         checkpoint->late = true;
         /* One that cannot be ended must not stop every later run. */

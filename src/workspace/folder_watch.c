@@ -85,7 +85,7 @@ void folder_watch_add(const char *real, void *tag, const char *path) {
                                    IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ONLYDIR |
                                        IN_DONT_FOLLOW);
     if (number < 0) {
-        if (errno == ENOSPC)
+        if (errno == ENOSPC || errno == ENOMEM)
             start_polling();
         return;
     }

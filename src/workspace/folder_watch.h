@@ -17,6 +17,6 @@ typedef struct {
 void folder_watch_start(FolderEvents events);
 /* `path` is what the events are reported under. */
 void folder_watch_add(const char *real, void *tag, const char *path);
-/* Handles every event so far. */
-bool folder_watch_catch_up(void); /* false if it stopped short, in a flood */
+/* Handles every event so far. False if it stopped short, in a flood. */
+bool folder_watch_catch_up(void);
 bool folder_watch_is_polling(void);

@@ -24,14 +24,6 @@ static Texts environment_of(const Git *git) {
     return all;
 }
 
-/* Only hako's own child ends with it. A git that is killed leaves lock files in the project. */
-static Texts behind_a_shell(const char *program, Texts words) {
-    Texts all = TEXTS("sh", "-c", "\"$0\" \"$@\"; exit", program);
-    for (size_t i = 1; i < words.count; i++)
-        PUSH(&all, words.at[i]);
-    return all;
-}
-
 int git_stream(const Git *git, Texts words, int input, int output) {
     POOL_SCOPE;
     Texts all =
@@ -39,16 +31,14 @@ int git_stream(const Git *git, Texts words, int input, int output) {
               "gc.auto=0", "-c", "maintenance.auto=false");
     EACH (word, words)
         PUSH(&all, *word);
-    bool outlives = git->lock > 0;
-    if (outlives)
-        all = behind_a_shell(git->program, all);
     AUTO_CLOSE int errors = memory_file(NO_INPUT);
     if (errors < 0)
         return -1;
-    pid_t pid = process_start(&(Program){outlives ? "/bin/sh" : git->program, all,
-                                         environment_of(git), git->work_tree ? git->work_tree : "/",
+    bool outlives = git->lock > 0; /* a git that is killed leaves lock files in the project */
+    pid_t pid = process_start(&(Program){git->program, all, environment_of(git),
+                                         git->work_tree ? git->work_tree : "/",
                                          (int[]){input, output, errors, git->lock}, 3 + outlives,
-                                         outlives});
+                                         .own_session = outlives, .outlives = outlives});
     int status = pid < 0 ? -1 : process_wait(pid);
     if (status > 0) {
         char complaint[COMPLAINT_MAX] = "";

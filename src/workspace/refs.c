@@ -85,6 +85,11 @@ static const char *value_in(const Refs *refs, const char *name) {
     return loose ? loose : map_get(&refs->of[PACKED], name);
 }
 
+static const char *value_before(const Refs *start, const char *name) {
+    const Map *applied = &start->of[APPLIED];
+    return map_has(applied, name) ? map_get(applied, name) : value_in(start, name);
+}
+
 static const char *record_file(const Review *review) {
     return path_join(review->folder, "refs");
 }
@@ -123,8 +128,7 @@ bool refs_begin(const Review *review, const char **commit) {
 const char *refs_at_start(const Review *review, const char *name) {
     AUTO_REFS Refs start = {0};
     TRY(load(review, &start));
-    return map_has(&start.of[APPLIED], name) ? map_get(&start.of[APPLIED], name)
-                                             : value_in(&start, name);
+    return value_before(&start, name);
 }
 
 static const char *own_folder(const Review *review, const Layer *layer) {
@@ -173,9 +177,7 @@ bool refs_changed(const Review *review, RefChanges *out) {
         const char *name = names.at[i];
         if (i && text_is(name, names.at[i - 1]))
             continue;
-        RefChange change = {name,
-                            map_has(&start.of[APPLIED], name) ? map_get(&start.of[APPLIED], name)
-                                                              : value_in(&start, name),
+        RefChange change = {name, value_before(&start, name),
                             value_in_box(layer, common, &start, &written, name)};
         if (text_is(change.before, change.after))
             continue;

@@ -20,6 +20,6 @@ MUST_USE bool refs_changed(const Review *review, RefChanges *out);
 MUST_USE bool refs_forget(const Review *review, RefChanges changes);
 /* Whether a box removed the repository itself. Nothing in it then counts as changed. */
 bool refs_repository_removed(const Review *review);
-/* The value of a ref when the review began. */
+/* The value of a ref when the review began, or as it was last applied. */
 const char *refs_at_start(const Review *review, const char *name);
 bool refs_is_id(const char *text);

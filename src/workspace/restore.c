@@ -9,10 +9,9 @@ static bool is_as_saved(int parent, const char *name, const Entry *now) {
     struct stat info;
     if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT;
-    uint64_t modified = (uint64_t)info.st_mtim.tv_sec * 1000000000 + (uint64_t)info.st_mtim.tv_nsec;
     return now && info.st_mode == now->mode &&
            (S_ISDIR(info.st_mode) ||
-            ((uint64_t)info.st_size == now->size && modified == (uint64_t)now->modified));
+            ((uint64_t)info.st_size == now->size && nanoseconds(info.st_mtim) == now->modified));
 }
 
 /* Only root can give a file away; anybody else's is theirs. */

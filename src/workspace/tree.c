@@ -117,10 +117,9 @@ bool entry_same(const Store *store, const Entry *a, const Entry *b) {
     return content_same(first, second, a->size);
 }
 
-const char *entry_text(const Store *store, const Entry *entry) {
-    Bytes content;
-    return entry && entry->id && S_ISREG(entry->mode) &&
-                   file_read(store->objects, object_name(entry->id), 64 << 20, &content)
-               ? (const char *)content.data
-               : "";
+Bytes entry_content(const Store *store, const Entry *entry, size_t limit) {
+    Bytes content = bytes_of("");
+    ignore(entry && entry->id && S_ISREG(entry->mode) &&
+           file_read(store->objects, object_name(entry->id), limit, &content));
+    return content;
 }

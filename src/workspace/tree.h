@@ -62,5 +62,5 @@ static inline bool entry_is_folder(const Entry *entry) {
 
 /* In type, permissions and content; what is in a folder does not count. */
 bool entry_same(const Store *store, const Entry *a, const Entry *b);
-/* The content of a saved file of up to 64 MiB, else "". */
-const char *entry_text(const Store *store, const Entry *entry);
+/* Of a saved file within the limit, terminated; else empty. */
+Bytes entry_content(const Store *store, const Entry *entry, size_t limit);

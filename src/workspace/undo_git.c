@@ -5,6 +5,8 @@
 #include "workspace/restore.h"
 #include "workspace/staging.h"
 
+enum { TEXT_MAX = 64 << 20 };
+
 static History history_of(const GitFolder *git, const char *part, const char *name) {
     const char *path = path_join(part, name);
     return (History){tree_lookup(git->store, &git->before, path),
@@ -38,20 +40,17 @@ static bool written_later(const GitFolder *git, History history) {
     return false;
 }
 
+static const char *text_of(const GitFolder *git, const Entry *entry) {
+    return (const char *)entry_content(git->store, entry, TEXT_MAX).data;
+}
+
 static const char *first_line(const GitFolder *git, const Entry *entry) {
-    const char *text = entry_text(git->store, entry);
+    const char *text = text_of(git, entry);
     return bytes_text(bytes_at(text, strcspn(text, "\n")));
 }
 
 static const char *branch_in(const GitFolder *git, const Entry *head) {
     return text_after(first_line(git, head), "ref: ");
-}
-
-static Bytes content_of(const GitFolder *git, const Entry *entry) {
-    Bytes content = {0};
-    ignore(entry && entry->id && S_ISREG(entry->mode) &&
-           file_read(git->store->objects, object_name(entry->id), STAGING_SIZE_MAX, &content));
-    return content;
 }
 
 /* A worktree that the run made in the saved part of the workspace is undone with the rest. */
@@ -101,12 +100,13 @@ const GitFolder *undo_git_folder(const UndoSources *sources, const Tree trees[3]
     *git = (GitFolder){sources->store, trees[0], trees[1], trees[2], own};
     find_others(git, sources->workspace, work_after);
     find_branches(git);
-    git->packed_refs = entry_text(git->store, tree_find(&git->now, "packed-refs"));
+    git->packed_refs = text_of(git, tree_find(&git->now, "packed-refs"));
     git->head_moved = written_later(git, history_of(git, own, "HEAD")) ||
                       written_later(git, history_of(git, own, "logs/HEAD"));
     History index = history_of(git, own, "index");
     git->index_is_runs = !changed_later(git, index) ||
-                         staging_same(content_of(git, index.after), content_of(git, index.now));
+                         staging_same(entry_content(git->store, index.after, STAGING_SIZE_MAX),
+                                      entry_content(git->store, index.now, STAGING_SIZE_MAX));
     git->keeps_objects = git->others.count || git->head_moved || !git->index_is_runs;
     Texts parts = TEXTS("refs", "packed-refs", "logs", "objects");
     EACH (part, parts)
