@@ -5,6 +5,7 @@
 #include "format/base64.h"
 #include "format/url_path.h"
 #include "policy/groups.h"
+#include "policy/network.h"
 #include "policy/ports.h"
 #include "run/registry.h"
 
@@ -37,7 +38,7 @@ static bool read_tool(const Request *request, size_t tool, Registry *out) {
 }
 
 static const char *host_of(Url url) {
-    return authority_text(url.host, url.port == 80 || url.port == 443 ? 0 : url.port);
+    return network_rule_for(url.host, url.port);
 }
 
 static bool is_local(Url url) {

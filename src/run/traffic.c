@@ -8,10 +8,6 @@
 #include "run/network.h"
 #include "run/summary.h"
 
-static const char *rule_for(const char *host, uint16_t port) {
-    return authority_text(host, port == 80 || port == 443 ? 0 : port);
-}
-
 /* The last two labels of a name, or the start of an address. */
 static const char *group_of(const char *host) {
     Texts labels = text_split(host, '.');
@@ -77,7 +73,8 @@ void traffic_event(const Run *run, const Message *event, const char *program) {
     summary_add((Trouble){
         kind == EVENT_BLOCKED,
         request[0] ? text_format("%s on %s", request, host) : authority_text(host, port), program,
-        reason, flag ? text_format("%s %s", flag, text_shell_word(rule_for(host, port))) : NULL});
+        reason,
+        flag ? text_format("%s %s", flag, text_shell_word(network_rule_for(host, port))) : NULL});
 }
 
 static void on_answered(uint64_t number, bool allowed, const char *why) {
