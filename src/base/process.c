@@ -96,13 +96,24 @@ int process_wait(pid_t pid) {
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? process_status(status) : 125;
 }
 
+/* False if there is no other. */
+static bool other_processors(cpu_set_t *all, cpu_set_t *others) {
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof *all, all) < 0)
+        return false;
+    *others = *all;
+    CPU_CLR((size_t)own, others);
+    return CPU_COUNT(others) > 0;
+}
+
 void process_move_aside(pid_t pid) {
     cpu_set_t all, others;
-    int own = sched_getcpu();
-    if (own < 0 || sched_getaffinity(0, sizeof all, &all) < 0)
-        return;
-    others = all;
-    CPU_CLR((size_t)own, &others);
-    if (sched_setaffinity(pid, sizeof others, &others) == 0)
+    if (other_processors(&all, &others) && sched_setaffinity(pid, sizeof others, &others) == 0)
         sched_setaffinity(pid, sizeof all, &all);
+}
+
+void thread_keep_aside(pthread_t thread) {
+    cpu_set_t all, others;
+    if (other_processors(&all, &others))
+        pthread_setaffinity_np(thread, sizeof others, &others);
 }

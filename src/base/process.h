@@ -1,6 +1,8 @@
 /* Starting programs, and waiting for them. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/io.h"
 
 /* For a child before exec: fds[N] becomes descriptor N, and every other one closes at the exec. */
@@ -39,3 +41,5 @@ int process_status(int wait_status);
  * run on any. The scheduler tends to queue a new task behind its parent, even beside an idle one.
  */
 void process_move_aside(pid_t pid);
+/* The same for a thread, which stays off this processor for good. */
+void thread_keep_aside(pthread_t thread);

@@ -67,9 +67,10 @@ static bool ruleset_allow(const Ruleset *set, int fd, uint64_t rights) {
            fail_errno("cannot add a Landlock rule");
 }
 
-static bool ruleset_enter(Ruleset *set) {
-    AUTO_CLOSE int fd = set->fd;
-    return syscall(SYS_landlock_restrict_self, fd, 0) == 0 || fail_errno("cannot enter Landlock");
+bool landlock_enter(int ruleset) {
+    AUTO_CLOSE int fd = ruleset;
+    return fd == LANDLOCK_NO_RULES || syscall(SYS_landlock_restrict_self, fd, 0) == 0 ||
+           fail_errno("cannot enter Landlock");
 }
 
 static uint64_t rights_of(const Mount *mount) {
@@ -77,11 +78,12 @@ static uint64_t rights_of(const Mount *mount) {
     return rights | (mount->granted ? CONNECT_UNIX : 0);
 }
 
-bool landlock_enter_box(const Plan *plan, int root) {
+bool landlock_box_rules(const Plan *plan, int root, int *ruleset) {
     /* Any file rule forbids mounting, even in a namespace of one's own. */
     uint64_t handled = plan->nested ? 0 : file_rights(plan->landlock_abi);
     uint64_t scopes =
         plan->landlock_abi >= LANDLOCK_SCOPES_ABI ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
+    *ruleset = LANDLOCK_NO_RULES;
     if (!handled && !scopes)
         return true;
     Ruleset set;
@@ -94,7 +96,8 @@ bool landlock_enter_box(const Plan *plan, int root) {
         if (fd >= 0 && !ruleset_allow(&set, fd, rights_of(mount)))
             return fail_context("%s", mount->target);
     }
-    return ruleset_enter(&set);
+    *ruleset = set.fd;
+    return true;
 }
 
 bool landlock_enter_reading(Texts paths) {
@@ -109,5 +112,5 @@ bool landlock_enter_reading(Texts paths) {
         AUTO_CLOSE int fd = open(*path, O_PATH | O_CLOEXEC);
         TRY(fd < 0 || ruleset_allow(&set, fd, READ_FILE | READ_FOLDER));
     }
-    return ruleset_enter(&set);
+    return landlock_enter(set.fd);
 }

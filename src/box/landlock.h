@@ -8,6 +8,7 @@ enum {
     LANDLOCK_FILES_ABI = 2, /* ABI 1 would break renames across folders */
     LANDLOCK_SCOPES_ABI = 6,
     LANDLOCK_SOCKETS_ABI = 9,
+    LANDLOCK_NO_RULES = -2,
 };
 
 /* 0 if the kernel has no Landlock, or has it switched off; negative if it cannot be asked. */
@@ -15,7 +16,9 @@ int landlock_abi(void);
 /* What it adds to this plan's box, in words. */
 const char *landlock_describe(int abi, bool nested);
 
-/* Confines the caller, who is in the box's root, to what the plan grants. */
-MUST_USE bool landlock_enter_box(const Plan *plan, int root);
+/* What the plan grants in the box's root, as a descriptor or LANDLOCK_NO_RULES. */
+MUST_USE bool landlock_box_rules(const Plan *plan, int root, int *ruleset);
+/* Confines the calling thread, and closes the ruleset. */
+MUST_USE bool landlock_enter(int ruleset);
 /* Lets the caller read these paths, where they exist, and do nothing else with files. */
 MUST_USE bool landlock_enter_reading(Texts paths);

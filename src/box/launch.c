@@ -29,6 +29,8 @@ static bool become_init(Launch *launch) {
         return fail_errno("cannot detach the box");
     if (!identity_map(launch->user, launch->user))
         return fail_context("cannot map your user into the box");
+    if (unshare(CLONE_NEWNS) < 0)
+        return fail_errno("cannot make the box's namespaces");
     TRY(identity_keep_capabilities());
     /* Run through a read-only mount, it cannot be reopened for writing by way of /proc. */
     int program = mounts_host_tree(&(Mount){MOUNT_SHARE, .source = launch->init});
@@ -56,8 +58,8 @@ bool box_open(const Policy *policy, Box *out) {
     TRY(channel_make(socket_ends));
     AUTO_CLOSE int our_sockets = socket_ends[0], their_sockets = socket_ends[1];
     Launch launch = {init, {geteuid(), getegid()}, theirs, their_sockets};
-    long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                 CLONE_NEWCGROUP | CLONE_PIDFD | SIGCHLD;
+    /* Init makes the other namespaces, while the supervisor plans. */
+    long flags = CLONE_NEWUSER | CLONE_NEWPID | CLONE_PIDFD | SIGCHLD;
     pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, &out->pidfd, NULL, NULL);
     if (pid == 0) {
         close(ours); /* so that the supervisor's end is noticed, even before the signal is set */
@@ -70,9 +72,9 @@ bool box_open(const Policy *policy, Box *out) {
         error_set_errno("cannot make the box's namespaces");
         return obstacles_name(errno);
     }
-    process_move_aside(pid); /* before the message, upon which init moves itself */
-    if (!policy_is(policy, NETWORK_MODE, "host"))
-        ignore(message_send(ours, INIT_MAKE_NETWORK, NO_FIELDS)); /* or box_await tells why not */
+    process_move_aside(pid);
+    bool own_network = !policy_is(policy, NETWORK_MODE, "host");
+    ignore(message_send(ours, INIT_BEGIN, TEXTS(number_field(own_network)))); /* see box_await */
     out->pid = pid;
     out->channel = take_fd(&ours);
     out->socket_channel = take_fd(&our_sockets);

@@ -8,6 +8,7 @@
 #include "box/plan_parts.h"
 #include "box/wall.h"
 #include "box/writable.h"
+#include "policy/commands.h"
 #include "policy/ports.h"
 
 static void plan_home(Plan *plan) {
@@ -155,6 +156,7 @@ bool plan_begin(const Request *request, Plan *plan) {
                .own_network = !policy_is(policy, NETWORK_MODE, "host"),
                .nested = wall->has_guest ? wall->needs_nesting : policy_number(policy, BOX_NESTED),
                .restores = !wall->has_guest && policy_number(policy, BOX_NESTED),
+               .holds_programs = commands_have_rules(policy),
                .landlock_abi = landlock_abi()};
     if (plan->landlock_abi < 0)
         return fail_errno("cannot ask the kernel for Landlock");

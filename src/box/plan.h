@@ -55,6 +55,7 @@ typedef struct {
                           */
     bool traps_creating; /* the supervisor hears of each call that can create a file */
     bool traps_renaming; /* or at least of each rename */
+    bool holds_programs; /* command rules can keep an exec waiting */
     int landlock_abi;    /* 0 if the kernel has none */
     Texts warnings;      /* shown by every run */
     Texts notes;         /* shown by explain */

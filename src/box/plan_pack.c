@@ -8,7 +8,8 @@ enum {
     TRAPS_WRITING = 4,
     TRAPS_CREATING = 8,
     HAS_GUEST = 16,
-    TRAPS_RENAMING = 32
+    TRAPS_RENAMING = 32,
+    HOLDS_PROGRAMS = 64,
 };
 enum { WRITABLE = 1, DEVICE = 2, GRANTED = 4, HAS_TREE = 8 };
 
@@ -32,7 +33,8 @@ void plan_pack(const Plan *plan, Buffer *out) {
         out, 1,
         bit(plan->own_network, OWN_NETWORK) | bit(plan->nested, NESTED) |
             bit(plan->traps_writing, TRAPS_WRITING) | bit(plan->traps_creating, TRAPS_CREATING) |
-            bit(plan->has_guest, HAS_GUEST) | bit(plan->traps_renaming, TRAPS_RENAMING));
+            bit(plan->has_guest, HAS_GUEST) | bit(plan->traps_renaming, TRAPS_RENAMING) |
+            bit(plan->holds_programs, HOLDS_PROGRAMS));
     buffer_add_number(out, 1, (uint32_t)plan->landlock_abi);
     EACH (mount, plan->mounts) {
         buffer_add_number(out, 1, mount->kind);
@@ -69,6 +71,7 @@ bool plan_unpack(Bytes bytes, const int *trees, size_t tree_count, Plan *out) {
                   .traps_renaming = flags & TRAPS_RENAMING,
                   .traps_writing = flags & TRAPS_WRITING,
                   .traps_creating = flags & TRAPS_CREATING,
+                  .holds_programs = flags & HOLDS_PROGRAMS,
                   .landlock_abi = (int)abi};
     for (Mount mount; bytes.size;) {
         if (!take_mount(&bytes, &mount) || (mount.tree && used == tree_count))

@@ -1,11 +1,14 @@
+/* Two threads build the box side by side. Capabilities, seccomp and most namespaces belong to
+ * a thread, so the one that stays sees to those. The other lays out the files, and has ended before
+ * the box is reported as built. */
 #include "init/build.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/sockios.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/ioctl.h>
+#include <semaphore.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -19,11 +22,13 @@
 #include "box/plan_pack.h"
 #include "box/seccomp.h"
 
+/* What the thread that lays out the files hands over. */
 typedef struct {
-    bool threaded;
-    pthread_t thread;
-    int namespace; /* or -1 */
-} Network;
+    sem_t planned;
+    Plan switches; /* once `planned`: the plan, without its mounts */
+    BoxRoot root;
+    int ruleset;
+} Files;
 
 static _Noreturn void give_up(void) {
     ignore(message_send(INIT_CHANNEL, INIT_FAILED,
@@ -31,54 +36,22 @@ static _Noreturn void give_up(void) {
     _exit(125);
 }
 
-static bool make_network(int *namespace) {
-    BoxSockets sockets;
-    if (unshare(CLONE_NEWNET) < 0)
-        return fail_errno("cannot make the box's namespaces");
-    TRY(loopback_start(&sockets));
-    AUTO_CLOSE int routes = sockets.routes, udp = sockets.dns_udp, tcp = sockets.dns_tcp;
-    if ((*namespace = ioctl(routes, SIOCGSKNS)) < 0)
-        return fail_errno("cannot open the box's network namespace");
-    return message_send_fds(INIT_CHANNEL, INIT_NETWORK, NO_FIELDS, (int[]){routes, udp, tcp}, 3);
+static bool other_version(void) {
+    return fail("hako-init is of another version than hako: install hako again");
 }
 
-static void *network_thread(void *namespace) {
-    POOL_SCOPE;
-    if (!make_network(namespace))
-        give_up();
-    return NULL;
-}
-
-/* A network namespace takes about as long to make as the mounts, so a thread makes it meanwhile. */
-static bool begin_network(Network *network) {
-    network->threaded =
-        pthread_create(&network->thread, NULL, network_thread, &network->namespace) == 0;
-    if (network->threaded)
-        process_move_aside(0);
-    return network->threaded || make_network(&network->namespace);
-}
-
-static bool enter_network(Network *network) {
-    if (network->threaded && (errno = pthread_join(network->thread, NULL)))
-        return fail_errno("cannot wait for the box's network");
-    AUTO_CLOSE int namespace = network->namespace;
-    return setns(namespace, CLONE_NEWNET) == 0 || fail_errno("cannot enter the box's namespaces");
-}
-
-static bool await_plan(Network *network, Buffer *packed, Plan *plan) {
+static bool await_plan(Buffer *packed, Plan *plan) {
     LIST(int) trees = {0};
     for (;;) {
         AUTO_MESSAGE Message message = {0};
         TRY(message_receive(INIT_CHANNEL, &message));
-        if (message.type == INIT_MAKE_NETWORK)
-            TRY(begin_network(network));
-        else if (message.type == INIT_TREE)
+        if (message.type == INIT_TREE)
             PUSH(&trees, message_take_fd(&message, 0));
         else if (message.type == INIT_PLAN && message.fd_count)
             return read_all(message.fds[0], SIZE_MAX / 4, packed) &&
                    plan_unpack(buffer_bytes(packed), trees.at, trees.count, plan);
         else
-            return fail("hako-init is of another version than hako: install hako again");
+            return other_version();
     }
 }
 
@@ -90,26 +63,66 @@ static bool take_own_null(void) {
            fail_errno("cannot open /dev/null");
 }
 
-static bool build(Network *network) {
-    Plan plan;
-    BoxRoot root;
+static void *lay_files(void *handed_over) {
+    POOL_SCOPE;
     AUTO_BUFFER Buffer packed = {0};
+    Files *files = handed_over;
+    Plan plan;
+    if (!await_plan(&packed, &plan))
+        give_up();
+    files->switches = plan;
+    files->switches.mounts = (Mounts){0};
+    sem_post(&files->planned);
+    if (!mounts_enter(&plan, &files->root) || !take_own_null() ||
+        !landlock_box_rules(&plan, files->root.root, &files->ruleset))
+        give_up();
+    return NULL;
+}
+
+static bool make_network(void) {
+    BoxSockets sockets;
+    TRY(loopback_start(&sockets));
+    AUTO_CLOSE int routes = sockets.routes, udp = sockets.dns_udp, tcp = sockets.dns_tcp;
+    return message_send_fds(INIT_CHANNEL, INIT_NETWORK, NO_FIELDS, (int[]){routes, udp, tcp}, 3);
+}
+
+static bool build(Files *files) {
+    AUTO_MESSAGE Message first = {0};
+    TRY(message_receive(INIT_CHANNEL, &first) && (first.type == INIT_BEGIN || other_version()));
+    bool own_network = message_number(&first, 0);
+    pthread_t thread;
+    if (sem_init(&files->planned, 0, 0) < 0 ||
+        (errno = pthread_create(&thread, NULL, lay_files, files)))
+        return fail_errno("cannot start a thread");
+    thread_keep_aside(thread);
+    if (unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | (own_network ? CLONE_NEWNET : 0)) <
+        0)
+        return fail_errno("cannot make the box's namespaces");
+    TRY((!own_network || make_network()) && identity_drop_privileges());
+    if (TEMP_FAILURE_RETRY(sem_wait(&files->planned)) < 0)
+        return fail_errno("cannot wait for the plan");
+    if (files->switches.own_network != own_network)
+        return fail("the plan is for another network");
     int listener;
-    TRY(await_plan(network, &packed, &plan) && mounts_enter(&plan, &root) && take_own_null());
-    TRY((!plan.own_network || enter_network(network)) && identity_drop_privileges());
-    TRY(landlock_enter_box(&plan, root.root) && seccomp_enter_box(&plan, &listener));
+    TRY(seccomp_enter_box(&files->switches, &listener));
+    if ((errno = pthread_join(thread, NULL)))
+        return fail_errno("cannot wait for the box's files");
+    TRY(landlock_enter(files->ruleset));
     /* Nothing in the box may trace init, or open its descriptors through /proc. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, "hako-init") < 0)
         return fail_errno("cannot start init");
     TRY(message_send_fds(INIT_CHANNEL, INIT_BUILT, NO_FIELDS,
-                         (int[]){root.root, root.stash, listener}, listener >= 0 ? 3 : 2));
+                         (int[]){files->root.root, files->root.stash, listener},
+                         listener >= 0 ? 3 : 2));
     return syscall(SYS_close_range, INIT_SOCKET_CHANNEL + 1, INT_MAX, 0) == 0 ||
            fail_errno("cannot close the descriptors");
 }
 
-void build_box(void) {
+Service build_box(void) {
     POOL_SCOPE;
-    Network network = {.namespace = -1};
-    if (!build(&network))
+    Files files;
+    mallopt(M_ARENA_MAX, 1); /* a second heap would cost more than the threads' turns at one */
+    if (!build(&files))
         give_up();
+    return files.switches.holds_programs ? SERVE_ASKING_BOX : SERVE_BOX;
 }

@@ -17,6 +17,5 @@ int main(int count, char **words) {
         notice("hako-init is started by hako, as the first process of a box");
         return 125;
     }
-    build_box();
-    serve_commands(false);
+    serve_commands(build_box());
 }

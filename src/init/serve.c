@@ -24,7 +24,7 @@ typedef struct {
     bool foreground;
     int64_t deadline; /* or 0 */
     bool joined;      /* it is hako exec's, in a child of init */
-    bool lingers;
+    Service service;
     int children; /* a signalfd */
 } Session;
 
@@ -71,6 +71,19 @@ static _Noreturn void become_command(const Session *session, const Message *star
     _exit(error == ENOENT || error == ENOTDIR ? 127 : 126);
 }
 
+/* vfork saves copying init, but suspends it until the exec. So it is used only where nothing can
+ * hold the child back: a question, the terminal's keys, or another command's signal. */
+static pid_t fork_command(const Session *session, const Message *start) {
+    bool is_prompt = session->service == SERVE_BOX && session->terminal < 0 && !session->joined;
+    char **own = environ;
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+    pid_t child = is_prompt ? vfork() : fork();
+    if (child == 0)
+        become_command(session, start); /* NOLINT(clang-analyzer-unix.Vfork): init has one thread */
+    environ = own;
+    return child;
+}
+
 static bool start_command(Session *session, Message *start) {
     uint64_t lasts = message_number(start, START_DEADLINE);
     session->deadline = lasts ? now_ms() + (int64_t)lasts : 0;
@@ -79,9 +92,7 @@ static bool start_command(Session *session, Message *start) {
     if (session->terminal >= 0 && tcgetpgrp(session->terminal) != getpgrp() &&
         ioctl(session->terminal, TIOCSCTTY, 0) < 0)
         return fail_errno("cannot take the terminal");
-    session->command = fork();
-    if (session->command == 0)
-        become_command(session, start);
+    session->command = fork_command(session, start);
     if (session->command < 0)
         return fail_errno("cannot start the command");
     setpgid(session->command, session->command); /* before any signal for the group can come */
@@ -170,7 +181,7 @@ static _Noreturn void finish(const Session *session, int status) {
     while (!session->joined && (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR))
         continue;
     tell(session, INIT_EXITED, status);
-    while (session->lingers)
+    while (session->service == SERVE_GUEST)
         pause();
     _exit(status);
 }
@@ -186,10 +197,10 @@ static void reap(Session *session) {
             finish(session, process_status(status));
 }
 
-void serve_commands(bool lingers) {
-    Session session = {.channel = INIT_CHANNEL, .terminal = -1, .lingers = lingers};
+void serve_commands(Service service) {
+    Session session = {.channel = INIT_CHANNEL, .terminal = -1, .service = service};
     watch_children(&session);
-    bool has_gateway = !lingers;
+    bool has_gateway = service != SERVE_GUEST;
     for (;;) {
         POOL_SCOPE;
         struct pollfd waits[] = {

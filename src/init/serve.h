@@ -2,7 +2,10 @@
  * reaps, and passes signals on. In the box it also makes sockets for the gateway. */
 #pragma once
 
-#include <stdbool.h>
+typedef enum {
+    SERVE_BOX,        /* exits with the first command */
+    SERVE_ASKING_BOX, /* the same, where a program may have to wait for approval */
+    SERVE_GUEST,      /* stays on, for the sake of its output */
+} Service;
 
-/* It exits with the first command, unless it `lingers`, as a guest's must for its output's sake. */
-_Noreturn void serve_commands(bool lingers);
+_Noreturn void serve_commands(Service service);
