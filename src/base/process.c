@@ -112,8 +112,13 @@ void process_move_aside(pid_t pid) {
         sched_setaffinity(pid, sizeof all, &all);
 }
 
-void thread_keep_aside(pthread_t thread) {
-    cpu_set_t all, others;
-    if (other_processors(&all, &others))
-        pthread_setaffinity_np(thread, sizeof others, &others);
+bool thread_keep_aside(pthread_t thread, cpu_set_t *before) {
+    cpu_set_t others;
+    return other_processors(before, &others) &&
+           pthread_setaffinity_np(thread, sizeof others, &others) == 0;
+}
+
+bool thread_let_back(const cpu_set_t *before) {
+    return sched_setaffinity(0, sizeof *before, before) == 0 ||
+           fail_errno("cannot use all processors again");
 }

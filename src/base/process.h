@@ -37,9 +37,10 @@ MUST_USE pid_t process_start(const Program *program);
 /* The exit status as a shell gives it. */
 int process_wait(pid_t pid);
 int process_status(int wait_status);
-/* Moves a child, or with 0 the calling thread, off the caller's processor, and leaves it free to
+/* Moves a child off the caller's processor, and leaves it free to
  * run on any. The scheduler tends to queue a new task behind its parent, even beside an idle one.
  */
 void process_move_aside(pid_t pid);
-/* The same for a thread, which stays off this processor for good. */
-void thread_keep_aside(pthread_t thread);
+/* The same for a thread that sleeps. If true, it stays off until it calls thread_let_back. */
+MUST_USE bool thread_keep_aside(pthread_t thread, cpu_set_t *before);
+MUST_USE bool thread_let_back(const cpu_set_t *before);

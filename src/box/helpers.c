@@ -3,8 +3,11 @@
 #include "base/path.h"
 
 const char *own_program(void) {
-    const char *path = link_target(AT_FDCWD, "/proc/self/exe");
-    return path ? path : "";
+    static char *known;
+    const char *path = known ? known : link_target(AT_FDCWD, "/proc/self/exe");
+    if (path && !known)
+        known = duplicate(path);
+    return known ? known : "";
 }
 
 const char *helper_path(const char *name) {

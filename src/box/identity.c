@@ -35,15 +35,23 @@ bool identity_keep_capabilities(void) {
            fail_errno("cannot keep the capabilities that build the box");
 }
 
-bool identity_drop_privileges(void) {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct none[2] = {0};
+bool identity_bar_gains(void) {
     /* Without NOROOT, uid 0 would get its capabilities back at the next exec. */
     bool good = prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) == 0;
     for (int capability = 0; good && prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
-    if (!good || errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
+    if (!good || errno != EINVAL)
         return fail_errno("cannot drop the capabilities");
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
            fail_errno("cannot drop the right to new privileges");
+}
+
+bool identity_drop_capabilities(void) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[2] = {0};
+    return syscall(SYS_capset, &header, none) == 0 || fail_errno("cannot drop the capabilities");
+}
+
+bool identity_drop_privileges(void) {
+    return identity_bar_gains() && identity_drop_capabilities();
 }

@@ -14,5 +14,8 @@ typedef struct {
 MUST_USE bool identity_map(Identity inside, Identity outside);
 /* Lets the capabilities outlast an exec. */
 MUST_USE bool identity_keep_capabilities(void);
-/* No capability is left, and none can be gained. */
+/* The calling thread keeps its capabilities, but no exec gives it any. */
+MUST_USE bool identity_bar_gains(void);
+MUST_USE bool identity_drop_capabilities(void);
+/* Both: no capability is left, and none can be gained. */
 MUST_USE bool identity_drop_privileges(void);

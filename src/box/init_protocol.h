@@ -22,9 +22,8 @@ typedef enum {
     /* On the socket channel, from the gateway and back. */
     INIT_SOCKET, /* an address family; the reply has a new TCP socket of the box's network */
     /* To a box that is not built yet. */
-    INIT_BEGIN, /* 1 if the box has a network of its own */
-    INIT_TREE,  /* a descriptor: the tree of the plan's next mount that has one */
-    INIT_PLAN,  /* a descriptor: a file with the packed plan */
+    INIT_TREE = 14, /* a descriptor: the tree of the plan's next mount that has one */
+    INIT_PLAN,      /* a descriptor: a file with the packed plan */
     /* For a stronger wall. */
     INIT_RESIZED,      /* to it: the terminal may have a new size */
     INIT_SIGNAL_FRONT, /* in its guest: a signal for the terminal's foreground process group */

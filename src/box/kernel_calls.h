@@ -33,8 +33,9 @@ static inline int sys_mount_setattr(int tree, unsigned flags, const MountAttribu
                         sizeof *attributes);
 }
 
-static inline int sys_move_mount(int tree, int onto) {
-    return (int)syscall(SYS_move_mount, tree, "", onto, "",
+/* A link at `name` is not followed. */
+static inline int sys_move_mount(int tree, int dir, const char *name) {
+    return (int)syscall(SYS_move_mount, tree, "", dir, name,
                         MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 

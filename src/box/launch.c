@@ -39,13 +39,12 @@ static bool become_init(Launch *launch) {
                                               launch->channel, launch->socket_channel, program},
                                       INIT_PROGRAM + 1));
     launch->channel = INIT_CHANNEL;
-    if (fcntl(INIT_PROGRAM, F_SETFD, FD_CLOEXEC) == 0)
-        syscall(SYS_execveat, INIT_PROGRAM, "", (char *[]){"hako-init", NULL},
-                helper_environment("").at, AT_EMPTY_PATH);
+    syscall(SYS_execveat, INIT_PROGRAM, "", (char *[]){"hako-init", NULL},
+            helper_environment("").at, AT_EMPTY_PATH);
     return fail_errno("cannot run hako-init");
 }
 
-bool box_open(const Policy *policy, Box *out) {
+bool box_open(Box *out) {
     *out = (Box){.channel = -1,
                  .socket_channel = -1,
                  .listener = -1,
@@ -73,8 +72,7 @@ bool box_open(const Policy *policy, Box *out) {
         return obstacles_name(errno);
     }
     process_move_aside(pid);
-    bool own_network = !policy_is(policy, NETWORK_MODE, "host");
-    ignore(message_send(ours, INIT_BEGIN, TEXTS(number_field(own_network)))); /* see box_await */
+
     out->pid = pid;
     out->channel = take_fd(&ours);
     out->socket_channel = take_fd(&our_sockets);
@@ -104,7 +102,7 @@ static bool send_plan(const Plan *plan, int channel) {
 }
 
 bool box_launch(const Plan *plan, Box *box) {
-    TRY(prepare_state(plan) && (box->pid > 0 || box_open(&plan->request->policy, box)));
+    TRY(prepare_state(plan) && (box->pid > 0 || box_open(box)));
     /* If init has given up, box_await tells why. */
     return send_plan(plan, box->channel) || errno == EPIPE || errno == ECONNRESET;
 }

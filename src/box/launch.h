@@ -17,7 +17,7 @@ typedef struct {
 
 /* Starts init ahead of the plan, which saves time. It ends when the calling thread does. The caller
  * must have no other thread yet. */
-MUST_USE bool box_open(const Policy *policy, Box *out);
+MUST_USE bool box_open(Box *out);
 /* Opens the box, unless it is open, and returns as soon as it is being built. */
 MUST_USE bool box_launch(const Plan *plan, Box *box);
 /* Waits until the box stands. On failure there is no box. */

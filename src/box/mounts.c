@@ -79,9 +79,13 @@ bool mounts_fill(const BoxRoot *box, const char *late, Bytes content) {
            fail_errno("cannot fill a private file");
 }
 
+static bool attach_at(int tree, int dir, const char *name) {
+    return tree >= 0 && dir >= 0 &&
+           (sys_move_mount(tree, dir, name) == 0 || fail_errno("cannot attach the mount"));
+}
+
 static bool attach(int tree, int onto) {
-    return tree >= 0 && onto >= 0 &&
-           (sys_move_mount(tree, onto) == 0 || fail_errno("cannot attach the mount"));
+    return attach_at(tree, onto, "");
 }
 
 static bool is_folder(int fd) {
@@ -129,6 +133,10 @@ static bool clear_the_way(int dir, const char *name) {
            fail_errno("cannot move %s aside", name);
 }
 
+static bool make_empty(int dir, const char *name, bool folder) {
+    return (folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0644, 0)) == 0;
+}
+
 static int make_place(int root, const char *path, bool folder) {
     AUTO_CLOSE int found = open_quietly(root, path, O_PATH | (folder ? O_DIRECTORY : 0), 0);
     if (found >= 0 && (folder || !is_folder(found)))
@@ -140,16 +148,41 @@ static int make_place(int root, const char *path, bool folder) {
     const char *name = path_name(path);
     if (parent < 0 || !(absent || clear_the_way(parent, name)))
         return -1;
-    if ((folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0644, 0)) < 0 &&
-        errno != EEXIST) {
+    if (!make_empty(parent, name, folder) && errno != EEXIST) {
         error_set_errno("cannot make %s", path);
         return -1;
     }
     return open_beneath(parent, name, O_PATH, 0);
 }
 
-static bool make_link(const BoxRoot *box, const Mount *link) {
-    AUTO_CLOSE int parent = make_place(box->root, path_parent(link->target + 1), true);
+/* The folder that was last worked in. Parents come first, so no later mount can cover it. */
+typedef struct {
+    const BoxRoot *box;
+    const char *target; /* something in it */
+    int fd;
+} Parent;
+
+/* Makes the folder that holds `target`. The descriptor stays `last`'s. */
+static int parent_of(Parent *last, const char *target) {
+    if (last->fd < 0 || !text_is(path_parent(last->target), path_parent(target))) {
+        close_fd(&last->fd);
+        last->fd = make_place(last->box->root, path_parent(target + 1), true);
+        last->target = target;
+    }
+    return last->fd;
+}
+
+static bool attach_in_own_folder(Parent *last, int tree, const char *target) {
+    int parent = parent_of(last, target);
+    bool folder = is_folder(tree);
+    TRY(parent >= 0);
+    if (make_empty(parent, path_name(target), folder))
+        return attach_at(tree, parent, path_name(target));
+    AUTO_CLOSE int place = make_place(last->box->root, target + 1, folder);
+    return attach(tree, place);
+}
+
+static bool make_link(int parent, const Mount *link) {
     const char *name = path_name(link->target);
     TRY(parent >= 0);
     if (symlinkat(link->source, parent, name) == 0 ||
@@ -161,8 +194,7 @@ static bool make_link(const BoxRoot *box, const Mount *link) {
 }
 
 /* The root becomes read-only, so a file in it needs no mount of its own. */
-static bool make_file(const BoxRoot *box, const Mount *file) {
-    AUTO_CLOSE int parent = make_place(box->root, path_parent(file->target + 1), true);
+static bool make_file(int parent, const Mount *file) {
     TRY(parent >= 0);
     AUTO_CLOSE int fd =
         open_beneath(parent, path_name(file->target), O_WRONLY | O_CREAT | O_EXCL, 0444);
@@ -209,7 +241,8 @@ static bool make_tmp(const BoxRoot *box) {
     return attach(tree, place);
 }
 
-static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
+static bool apply(const Plan *plan, Parent *last, const Mount *mount) {
+    const BoxRoot *box = last->box;
     if (mount->kind >= MOUNT_MASK)
         return mounts_cover(box, mount);
     if (mount->kind == MOUNT_SHADOW) {
@@ -220,30 +253,32 @@ static bool apply(const Plan *plan, const BoxRoot *box, const Mount *mount) {
     const Mount *around = laid_around(plan, mount);
     bool own = !around || around->kind == MOUNT_TEMP || around->kind == MOUNT_HOME;
     if (!around && mount->kind == MOUNT_FILE && !mount->late)
-        return make_file(box, mount);
+        return make_file(parent_of(last, mount->target), mount);
     if (mount->kind == MOUNT_LINK)
-        return !own || make_link(box, mount);
+        return !own || make_link(parent_of(last, mount->target), mount);
     if (own && mount->kind == MOUNT_TEMP && text_is(mount->target, "/tmp"))
         return make_tmp(box);
     AUTO_CLOSE int tree = make_tree(box, mount);
     TRY(tree >= 0);
-    AUTO_CLOSE int target = own ? make_place(box->root, mount->target + 1, is_folder(tree))
-                                : open_beneath(box->root, mount->target + 1, O_PATH, 0);
-    if (target < 0 && !own && errno == ENOENT)
+    if (own)
+        return attach_in_own_folder(last, tree, mount->target);
+    AUTO_CLOSE int target = open_beneath(box->root, mount->target + 1, O_PATH, 0);
+    if (target < 0 && errno == ENOENT)
         return fail("it does not exist, and hako makes nothing in a shared folder: make it first");
     return attach(tree, target);
 }
 
 /* The new root is laid over "/", where it hides nothing: paths still start from the old one. The
  * stash is the folder that /proc is then mounted over. */
-static bool make_root(BoxRoot *box) {
+bool mounts_begin(BoxRoot *box) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno("cannot make the mounts private");
     AUTO_CLOSE int old = open("/", O_PATH | O_CLOEXEC);
     box->root = new_file_system("tmpfs", TEXTS("mode=0755"), SEALED);
     TRY(attach(box->root, old));
     AUTO_CLOSE int place = make_place(box->root, "proc", true);
-    TRY(place >= 0);
+    TRY(place >= 0 && (fchmodat(box->root, "proc", 0755, 0) == 0 ||
+                       fail_errno("cannot open the stash"))); /* whatever the umask */
     box->stash = copy_tree(place, "", SEALED);
     return attach(box->stash, place);
 }
@@ -264,20 +299,28 @@ static bool make_view(const BoxRoot *box) {
     return true;
 }
 
-bool mounts_enter(const Plan *plan, BoxRoot *out) {
+static bool apply_all(const Plan *plan, const BoxRoot *box) {
+    Parent last = {box, .fd = -1};
     mode_t mask = umask(022);
-    TRY(make_root(out));
-    EACH (mount, plan->mounts) {
+    bool good = true;
+    for (const Mount *mount = plan->mounts.at; good && mount < plan->mounts.at + plan->mounts.count;
+         mount++) {
         POOL_SCOPE;
-        if (!apply(plan, out, mount))
-            return fail_context("cannot set up %s (%s)", mount->target, mount->why);
+        good = apply(plan, &last, mount) ||
+               fail_context("cannot set up %s (%s)", mount->target, mount->why);
     }
     umask(mask);
-    if (sys_mount_setattr(out->root, 0, &(MountAttributes){.set = MOUNT_ATTR_RDONLY}) < 0)
+    close_fd(&last.fd);
+    return good;
+}
+
+bool mounts_enter(const Plan *plan, const BoxRoot *box) {
+    TRY(apply_all(plan, box));
+    if (sys_mount_setattr(box->root, 0, &(MountAttributes){.set = MOUNT_ATTR_RDONLY}) < 0)
         return fail_errno("cannot make the root read-only");
     /* The old root ends up on top of the new one, from where it is taken away. */
-    if (fchdir(out->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+    if (fchdir(box->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return fail_errno("cannot move into the new root");
-    return !plan->has_guest || make_view(out);
+    return !plan->has_guest || make_view(box);
 }

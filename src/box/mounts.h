@@ -9,8 +9,10 @@ typedef struct {
     int stash; /* a folder that nothing inside can reach, which holds hako's own files */
 } BoxRoot;
 
-/* Builds the box's root and moves into it. */
-MUST_USE bool mounts_enter(const Plan *plan, BoxRoot *out);
+/* Makes the empty root, which needs no plan. */
+MUST_USE bool mounts_begin(BoxRoot *box);
+/* Fills the root and moves into it. */
+MUST_USE bool mounts_enter(const Plan *plan, const BoxRoot *box);
 /* Gives the files of this `late` name their content. It is called from outside, before the command
  * starts. */
 MUST_USE bool mounts_fill(const BoxRoot *box, const char *late, Bytes content);

@@ -24,8 +24,11 @@
 
 /* What the thread that lays out the files hands over. */
 typedef struct {
-    sem_t planned;
-    Plan switches; /* once `planned`: the plan, without its mounts */
+    pthread_t waiting; /* the thread that stays */
+    sem_t planned;     /* posted once the next three are set */
+    Plan switches;     /* the plan, without its mounts */
+    bool kept_aside;
+    cpu_set_t processors;
     BoxRoot root;
     int ruleset;
 } Files;
@@ -34,10 +37,6 @@ static _Noreturn void give_up(void) {
     ignore(message_send(INIT_CHANNEL, INIT_FAILED,
                         TEXTS(error_text(), number_field((uint64_t)errno))));
     _exit(125);
-}
-
-static bool other_version(void) {
-    return fail("hako-init is of another version than hako: install hako again");
 }
 
 static bool await_plan(Buffer *packed, Plan *plan) {
@@ -51,7 +50,7 @@ static bool await_plan(Buffer *packed, Plan *plan) {
             return read_all(message.fds[0], SIZE_MAX / 4, packed) &&
                    plan_unpack(buffer_bytes(packed), trees.at, trees.count, plan);
         else
-            return other_version();
+            return fail("hako-init is of another version than hako: install hako again");
     }
 }
 
@@ -63,48 +62,69 @@ static bool take_own_null(void) {
            fail_errno("cannot open /dev/null");
 }
 
+/* To free a mount, the kernel waits for every processor. So the one that init was run from is used.
+ */
+static void reuse_own_mount(const Plan *plan) {
+    for (size_t i = plan->mounts.count; i-- > 0;)
+        if (plan->mounts.at[i].kind == MOUNT_SHARE &&
+            text_is(plan->mounts.at[i].target, INIT_INSIDE)) {
+            plan->mounts.at[i].tree = INIT_PROGRAM;
+            return;
+        }
+}
+
+/* This processor is the one that is free now, and the mounts take longest. */
+static void wake_other_thread(Files *files, const Plan *plan) {
+    files->switches = *plan;
+    files->switches.mounts = (Mounts){0};
+    files->kept_aside = thread_keep_aside(files->waiting, &files->processors);
+    sem_post(&files->planned);
+}
+
 static void *lay_files(void *handed_over) {
     POOL_SCOPE;
     AUTO_BUFFER Buffer packed = {0};
     Files *files = handed_over;
     Plan plan;
-    if (!await_plan(&packed, &plan))
+    if (!mounts_begin(&files->root) || !await_plan(&packed, &plan))
         give_up();
-    files->switches = plan;
-    files->switches.mounts = (Mounts){0};
-    sem_post(&files->planned);
+    wake_other_thread(files, &plan);
+    reuse_own_mount(&plan);
     if (!mounts_enter(&plan, &files->root) || !take_own_null() ||
         !landlock_box_rules(&plan, files->root.root, &files->ruleset))
         give_up();
     return NULL;
 }
 
+static bool leave_namespaces(int kinds) {
+    return unshare(kinds) == 0 || fail_errno("cannot make the box's namespaces");
+}
+
 static bool make_network(void) {
     BoxSockets sockets;
-    TRY(loopback_start(&sockets));
+    TRY(leave_namespaces(CLONE_NEWNET) && loopback_start(&sockets));
     AUTO_CLOSE int routes = sockets.routes, udp = sockets.dns_udp, tcp = sockets.dns_tcp;
     return message_send_fds(INIT_CHANNEL, INIT_NETWORK, NO_FIELDS, (int[]){routes, udp, tcp}, 3);
 }
 
+/* This thread's part, all but Landlock, whose rules name the files. */
+static bool confine(Files *files, int *listener) {
+    TRY(leave_namespaces(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) && identity_bar_gains());
+    if (TEMP_FAILURE_RETRY(sem_wait(&files->planned)) < 0)
+        return fail_errno("cannot wait for the plan");
+    TRY(!files->kept_aside || thread_let_back(&files->processors));
+    TRY(!files->switches.own_network || make_network());
+    return identity_drop_capabilities() && seccomp_enter_box(&files->switches, listener);
+}
+
 static bool build(Files *files) {
-    AUTO_MESSAGE Message first = {0};
-    TRY(message_receive(INIT_CHANNEL, &first) && (first.type == INIT_BEGIN || other_version()));
-    bool own_network = message_number(&first, 0);
     pthread_t thread;
+    int listener;
+    files->waiting = pthread_self();
     if (sem_init(&files->planned, 0, 0) < 0 ||
         (errno = pthread_create(&thread, NULL, lay_files, files)))
         return fail_errno("cannot start a thread");
-    thread_keep_aside(thread);
-    if (unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | (own_network ? CLONE_NEWNET : 0)) <
-        0)
-        return fail_errno("cannot make the box's namespaces");
-    TRY((!own_network || make_network()) && identity_drop_privileges());
-    if (TEMP_FAILURE_RETRY(sem_wait(&files->planned)) < 0)
-        return fail_errno("cannot wait for the plan");
-    if (files->switches.own_network != own_network)
-        return fail("the plan is for another network");
-    int listener;
-    TRY(seccomp_enter_box(&files->switches, &listener));
+    TRY(confine(files, &listener));
     if ((errno = pthread_join(thread, NULL)))
         return fail_errno("cannot wait for the box's files");
     TRY(landlock_enter(files->ruleset));

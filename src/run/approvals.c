@@ -191,6 +191,8 @@ json_t *approvals_waiting(void) {
 }
 
 void approvals_stop(void) {
+    if (!run || !policy_asks(policy()))
+        return;
     for (Question *question = questions; question < questions + QUESTIONS_MAX; question++)
         if (question->shown)
             settle(question, "no", "end of the run");

@@ -137,7 +137,7 @@ bool run_command(const Request *request, int *status) {
     uint64_t ignored = signals_ignored();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    ignore(box_open(&request->policy, &run.box)); /* box_launch tries again, and says why not */
+    ignore(box_open(&run.box)); /* box_launch tries again, and says why not */
     sweep_after_killed_runs(&request->place);
     if (!run_plan(request, &run))
         return box_end(&run.box), false;
