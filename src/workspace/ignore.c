@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/git_index.h"
 #include "workspace/git_user.h"
-#include "workspace/staging.h"
 
 enum { PATTERNS_SIZE_MAX = 1 << 20 };
 
@@ -97,8 +97,8 @@ bool ignores_match(const Ignores *ignores, const char *name, bool folder) {
 static void add_index(WorkTree *top, const char *file) {
     AUTO_CLOSE int fd = open_beneath(AT_FDCWD, file, O_RDONLY, 0);
     AUTO_BUFFER Buffer index = {0};
-    ignore(fd >= 0 && read_all(fd, STAGING_SIZE_MAX, &index) &&
-           staging_read(buffer_bytes(&index), &top->names, NULL));
+    ignore(fd >= 0 && read_all(fd, GIT_INDEX_MAX, &index) &&
+           git_index_paths(buffer_bytes(&index), &top->names));
 }
 
 static void read_tracked(WorkTree *top) {

@@ -10,7 +10,6 @@
 #include "format/dotenv.h"
 #include "format/git_index.h"
 #include "workspace/git_folders.h"
-#include "workspace/staging.h"
 
 enum { MEMORY_VERSION = 1, MEMORY_MAX = 64 << 20, CONTENT_MAX = 1 << 20 };
 enum { FIELD_PATH, FIELD_PATTERN, FIELD_INODE, FIELD_BIRTH, FIELD_COUNT };
@@ -210,7 +209,7 @@ static bool index_lists(const char *git_dir, const char *common, const char *pat
     AUTO_CLOSE int fd = open_beneath(AT_FDCWD, path_join(git_dir, "index"), O_RDONLY, 0);
     AUTO_BUFFER Buffer index = {0};
     GitConfig config;
-    TRY(fd >= 0 && read_all(fd, STAGING_SIZE_MAX, &index) &&
+    TRY(fd >= 0 && read_all(fd, GIT_INDEX_MAX, &index) &&
         git_read_config(AT_FDCWD, path_join(common, "config"), &config));
     bool long_hashes = text_is(git_config_get(config, "extensions.objectformat"), "sha256");
     return git_index_lists(buffer_bytes(&index), long_hashes ? 32 : 20, path);

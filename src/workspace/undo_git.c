@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "format/git_index.h"
 #include "workspace/restore.h"
-#include "workspace/staging.h"
 
 enum { TEXT_MAX = 64 << 20 };
 
@@ -105,8 +105,8 @@ const GitFolder *undo_git_folder(const UndoSources *sources, const Tree trees[3]
                       written_later(git, history_of(git, own, "logs/HEAD"));
     History index = history_of(git, own, "index");
     git->index_is_runs = !changed_later(git, index) ||
-                         staging_same(entry_content(git->store, index.after, STAGING_SIZE_MAX),
-                                      entry_content(git->store, index.now, STAGING_SIZE_MAX));
+                         git_index_same(entry_content(git->store, index.after, GIT_INDEX_MAX),
+                                        entry_content(git->store, index.now, GIT_INDEX_MAX));
     git->keeps_objects = git->others.count || git->head_moved || !git->index_is_runs;
     Texts parts = TEXTS("refs", "packed-refs", "logs", "objects");
     EACH (part, parts)

@@ -34,9 +34,27 @@ TEST(every_version_and_hash) {
             assert_for(*path, git_index_lists(index, hash_size, *path));
         EACH (path, absent)
             assert_for(*path, !git_index_lists(index, hash_size, *path));
+        AUTO_BUFFER Buffer paths = {0};
+        assert_true(git_index_paths(index, &paths));
+        Bytes rest = buffer_bytes(&paths), name;
+        EACH (path, listed)
+            assert_for(*path, take_until(&rest, '\0', &name) && bytes_is(name, *path));
+        assert_int_equal(rest.size, 0);
         for (size_t size = 0; size + hash_size + 10 < index.size; size++)
             assert_false(git_index_lists(bytes_at(index.data, size), hash_size, "z"));
     }
 }
 
-RUN(CASE(every_version_and_hash))
+TEST(only_file_times_may_differ) {
+    enum { FIRST_TIME = 12, FIRST_MODE = 36, FIRST_HASH = 52 };
+    Bytes index = made_by_git("sha1", 2, "f");
+    static const size_t places[] = {FIRST_TIME, FIRST_MODE, FIRST_HASH};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        char *changed = bytes_text(index);
+        changed[places[i]] ^= 1;
+        assert_int_equal(git_index_same(index, bytes_at(changed, index.size)),
+                         places[i] == FIRST_TIME);
+    }
+}
+
+RUN(CASE(every_version_and_hash), CASE(only_file_times_may_differ))
