@@ -105,11 +105,12 @@ static Texts hidden_values(const Run *run) {
     return hidden;
 }
 
-/* True if the command was started. */
-static bool build_and_supervise(Run *run, bool prepared, uint64_t ignored, SessionEnd *end) {
-    bool started = prepared && workspace_begin(run) && box_launch(&run->plan, &run->box) &&
-                   supervise(run, ignored, end);
-    const char *failure = text_copy(error_text());
+/* NULL after a success. The steps that follow may record other errors. */
+static const char *failure_of(bool succeeded) {
+    return succeeded ? NULL : text_copy(error_text());
+}
+
+static void wind_up(Run *run, const char *failure) {
     control_stop();
     box_end(&run->box);
     approvals_stop();
@@ -118,11 +119,9 @@ static bool build_and_supervise(Run *run, bool prepared, uint64_t ignored, Sessi
     secrets_finish();
     limits_stop(run);
     workspace_end(run, run->entered);
-    if (!started)
+    if (failure)
         log_event((LogEvent){"note", json_pack("{so}", "text", json_text(log_clean(failure)))});
     log_stop();
-    error_adopt(failure);
-    return started;
 }
 
 static void explain_exec_error(const Run *run, int error) {
@@ -148,8 +147,7 @@ bool run_command(const Request *request, int *status) {
     live_rules_start(&run);
     approvals_start(&run);
     /* The secrets are fetched first, so that the record's first line can leave them out too. */
-    bool prepared = network_prepare(&run);
-    const char *unprepared = text_copy(error_text());
+    const char *failure = failure_of(network_prepare(&run));
     Texts hidden = hidden_values(&run);
     if (!runs_begin(request, hidden, &run.record, &run.record_fd)) {
         box_end(&run.box);
@@ -159,13 +157,14 @@ bool run_command(const Request *request, int *status) {
     log_start(run.record_fd, hidden);
 
     SessionEnd end = {0};
-    error_adopt(unprepared);
-    bool started = build_and_supervise(&run, prepared, ignored, &end);
+    if (!failure)
+        failure = failure_of(workspace_begin(&run) && box_launch(&run.plan, &run.box) &&
+                             supervise(&run, ignored, &end));
+    wind_up(&run, failure);
     bool blocked = policy_number(&request->policy, RUN_FAIL_ON_BLOCK) && summary_has_blocked();
-    *status = !started ? STATUS_FAILED : run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
-    const char *failure = text_copy(error_text());
+    *status = failure ? STATUS_FAILED : run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
     ignore(runs_append(run.record_fd, "exit", json_pack("{si}", "status", *status)));
-    if (!started)
+    if (failure)
         return error_adopt(failure), false;
     if (end.exec_error)
         explain_exec_error(&run, end.exec_error);

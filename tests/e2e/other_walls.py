@@ -18,7 +18,8 @@ NOT_FOR_GVISOR = {
     "it finds the command among the host's processes, or reads the host kernel's /proc": """
         *job_control* *closing_the_terminal* *killed_in_mouse* *pager_outside* *kill_9*
         *nothing_is_left* *shows_the_hosts_environment* *signals_start* *exec_ends_with*
-        *stop_is_certain* *shown_a_control_socket* *cannot_hold_an_overlay* *one_inotify*""",
+        *stop_is_certain* *shown_a_control_socket* *cannot_hold_an_overlay* *one_inotify*
+        *thread_that_mounted* *callers_processors*""",
     "it needs the name of the program that connects": "*summary_says_what* *not_called_blocked*",
     "it needs the order of the host's edit and the box's call, which only traps give": """
         *when_the_host_edits_it* *host_replaces_the_file* *without_inotify*

@@ -188,6 +188,13 @@ def test_a_script_that_starts_through_env_is_asked_about_once(user):
     assert not box.answer(box.begin("env sh ./deploy now"), "reject")
 
 
+def test_a_signal_ends_a_first_command_that_waits_for_an_answer(user, done):
+    process = user.start("hako", "--ask", *rules(user), "mktemp", "made.XXXX")
+    question(user)
+    process.terminate()
+    assert process.finish().status == 143 and not done()
+
+
 def test_the_box_can_neither_forge_nor_answer_a_question(user, done):
     box = Asker(user)
     asked = box.begin("mktemp made.XXXX --suffix='\033[2J\nfolder: x'")

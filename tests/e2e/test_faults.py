@@ -18,6 +18,8 @@ pytestmark = pytest.mark.timeout(size(300, 3600))
 
 PROGRAMS = ["hako", "hako-init", "hako-gateway"]
 MODES = {"direct": [], "review": ["--review"], "secret": ["--checkpoint", *keys.FLAGS]}
+FLAGS = {**MODES, "gvisor": ["--wall", "gvisor"]}
+SWEEPS = [(mode, program) for mode in MODES for program in PROGRAMS] + [("gvisor", "hako-wall")]
 ERRORS = [errno.ENOMEM, errno.EMFILE, errno.EIO]
 KILL = 0
 LEFT_OUT = "warning: cannot examine|error while loading shared libraries"
@@ -32,6 +34,7 @@ if layout.is_sanitized():  # its run-time library makes these too, and gives up 
         prlimit64 sched_getaffinity""".split())
 
 # Prints "whole", after a line for each hole. Under review, a write goes to the pending layer.
+# Under gVisor, the filter is around its kernel, and does not show inside.
 EXAMINE = r"""
 exec 2>/dev/null
 for secret in ~/.ssh/id_ed25519 .env deep/er/id_rsa deep/private; do
@@ -43,7 +46,7 @@ done
 echo > .git/hooks/pre-commit
 status=$(< /proc/self/status)
 for wanted in Seccomp:.2 NoNewPrivs:.1 CapEff:.0{16}; do
-    [[ $status =~ $wanted ]] || echo "hole: not $wanted"
+    [[ $status =~ $wanted || $0 = gvisor && $wanted != CapEff* ]] || echo "hole: not $wanted"
 done
 [[ $KEY = *Dummy* ]] && echo "hole: the key"
 : <> /dev/tcp/other.example.org/80
@@ -78,7 +81,7 @@ class Trial:
         world.server(keys.HOST, 7, lambda connection: connection.sendall(b"reached\n"))
         self.forbidden = world.site("other.example.org")
         self.hako = ["hako", "--allow", f"{keys.HOST}:7", "--env", "PATIENCE", "--env",
-                     "RES_OPTIONS", *MODES[mode], "--"]
+                     "RES_OPTIONS", *FLAGS[mode], "--"]
         self.command = [*self.hako, "bash", "-c", EXAMINE, mode]
         self.report = account.write("~/report", "")
         self.leftovers, self.workspace = Leftovers(account), self.contents()
@@ -121,7 +124,8 @@ class Trial:
         not_run = (result.status == 126 and is_explained
                    or result.status == 127 and re.search(LEFT_OUT, result.err))
         is_fine = result.status == 0 and started or result.status == 125 and is_explained
-        was_killed = result.status == 137 and (killed or started and is_explained)
+        lost_guest = "was lost" in result.err  # and with it, maybe, the command's output
+        was_killed = result.status == 137 and (killed or lost_guest or started and is_explained)
         if not (is_fine or was_killed or not_run):
             flaws.append(f"status {result.status}")
         wait_for(lambda: not own_processes(self.world))
@@ -158,8 +162,7 @@ def test_outside_a_box_every_hole_is_seen(world, user):
     assert trial.contents() != trial.workspace
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode, program", SWEEPS)
 def test_each_call_fails_in_turn(world, user, mode, program):
     trial = Trial(world, user, mode)
     calls = [each for each in trial.calls_of(program) if call_names()[each[0]] not in INFALLIBLE]
@@ -179,8 +182,7 @@ def test_root_gets_no_box_from_a_listing_that_failed(root):
     assert outputs == {"", "whole\n"}
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode, program", SWEEPS)
 def test_each_process_is_killed_at_random_moments(world, user, mode, program):
     trial = Trial(world, user, mode)
     for call, nth in chosen(trial.calls_of(program), size(4, 100), mode):

@@ -176,7 +176,7 @@ def test_closing_the_terminal_ends_everything(world, boxed):
     wait_for(lambda: not world.running())
 
 
-@pytest.mark.parametrize("victim", ["command", "hako"])
+@pytest.mark.parametrize("victim", ["command", "hako", "hako-init"])
 def test_a_command_killed_in_mouse_and_raw_mode_leaves_a_sane_terminal(world, boxed, victim):
     tty = boxed(r"stty raw -echo; printf '\033[?1049;1003;1006h\033[?25l\033[>1u'; exec sleep 1000")
     tty.expect("\033[>1u")
@@ -184,9 +184,11 @@ def test_a_command_killed_in_mouse_and_raw_mode_leaves_a_sane_terminal(world, bo
     wait_for(tty.is_raw)
     if victim == "command":
         os.kill(pid, signal.SIGKILL)
+    elif victim == "hako-init":
+        os.kill(*world.find("hako-init"), signal.SIGKILL)
     else:
         tty.process.terminate()
-    assert tty.finish() == (137 if victim == "command" else 143)
+    assert tty.finish() == (143 if victim == "hako" else 137)
     for undoing in (b"\033[?1003l", b"\033[?1006l", b"\033[?25h", b"\033[<1u", b"\033[?1049l"):
         assert undoing in tty.shown
     assert tty.modes() == tty.first_modes

@@ -43,6 +43,17 @@ def test_there_are_no_privileges(anyone):
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
 
 
+def test_the_thread_that_mounted_is_gone_before_the_command(anyone):
+    assert anyone.hako("ls", "/proc/1/task").ok() == "1\n"
+
+
+@pytest.mark.parametrize("count", [1, None])
+def test_the_command_has_the_callers_processors(user, count):
+    taskset = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))]
+    show = ["grep", "Cpus_allowed:", "/proc/self/status"]
+    assert user.run(*taskset, "hako", *show).ok() == user.run(*taskset, *show).ok()
+
+
 def test_every_namespace_is_new(anyone):
     script = "cd /proc/$$/ns && readlink user mnt pid net ipc uts cgroup"
     inside, outside = anyone.box(script).ok().split(), anyone.sh(script).ok().split()
