@@ -51,7 +51,11 @@ bool cli_login(Texts words, int *status) {
     EACH (host, request.policy.of[AGENT_LOGIN_HOSTS])
         PUSH(&request.policy.of[NETWORK_ALLOW], *host);
     open_url_set_handler(open_in_browser);
-    TRY(run_command(&request, status));
+    static Run run;
+    run_open(&run);
+    bool started = run_command(&request, &run, status);
+    run_close(&run);
+    TRY(started);
     notice("logged in; the login is stored where %s keeps it, outside every box", request.profile);
     return true;
 }

@@ -28,12 +28,12 @@ static bool check_trust(const Request *request) {
 }
 
 static Request asked;
+static Run run;
 static const char *dry_run;
 static const Option options[] = {{"--dry-run", NULL, &dry_run}, {0}};
 
 static bool start(Texts words, int *status) {
     if (dry_run) {
-        static Run run;
         TRY(run_plan(&asked, &run));
         explain_plan(&run.plan, false);
         return true;
@@ -41,16 +41,11 @@ static bool start(Texts words, int *status) {
     bool agent = asked.policy.of[AGENT_DESCRIPTION].count;
     if (agent && asked.place.workspace && init_offer(&asked.place))
         TRY(cli_request(words, options, &asked));
-    return check_trust(&asked) && run_command(&asked, status);
-}
-
-bool cli_run(Texts words, int *status) {
-    return cli_request(words, options, &asked) && start(words, status);
+    return check_trust(&asked) && run_command(&asked, &run, status);
 }
 
 /* Without `run` or `--`, a reserved word after the options is a slip, and not a program's name. */
-bool cli_run_short(Texts words, int *status) {
-    TRY(cli_request(words, options, &asked));
+static bool check_not_reserved(Texts words) {
     const char *name = asked.command.at[0];
     size_t before = asked.words_before;
     for (const Command *command = commands; command->name; command++)
@@ -59,5 +54,21 @@ bool cli_run_short(Texts words, int *status) {
             return fail(
                 "\"%s\" is one of hako's own words: write hako %s OPTIONS, or hako OPTIONS -- %s",
                 name, name, name);
-    return start(words, status);
+    return true;
+}
+
+static bool open_and_start(Texts words, bool is_short, int *status) {
+    run_open(&run);
+    bool started = cli_request(words, options, &asked) &&
+                   (!is_short || check_not_reserved(words)) && start(words, status);
+    run_close(&run);
+    return started;
+}
+
+bool cli_run(Texts words, int *status) {
+    return open_and_start(words, false, status);
+}
+
+bool cli_run_short(Texts words, int *status) {
+    return open_and_start(words, true, status);
 }

@@ -53,13 +53,13 @@ static bool check_traps(const Run *run) {
                 "listener; set them there");
 }
 
-static bool supervise(Run *run, uint64_t ignored, SessionEnd *end) {
+static bool supervise(Run *run, SessionEnd *end) {
     const Request *request = run->request;
     /* While the box is being built. */
     log_policy(&request->policy);
     TRY(control_start(run));
     TRY(box_await(&run->box) && check_traps(run) && traps_start(run) && seed_home(run) &&
-        session_catch_signals(ignored));
+        session_catch_signals(run->ignored_signals));
     upkeep_start(&run->covers, &run->plan, &run->box, summary_note);
     TRY(limits_start(run) && network_start(run));
     TRY(ssh_start(&run->plan, &run->box) &&
@@ -68,7 +68,7 @@ static bool supervise(Run *run, uint64_t ignored, SessionEnd *end) {
     TRY(wall_start(&run->plan, limits_last_moment(run), &run->box));
     TRY(session_run(&(Session){run->box.commands, run->box.root.root, request->command,
                                plan_environment(&run->plan), run->plan.folder,
-                               limits_last_moment(run), ignored,
+                               limits_last_moment(run), run->ignored_signals,
                                policy_number(&request->policy, BOX_TERMINAL_PASSTHROUGH)},
                     end));
     run->status = end->status;
@@ -131,45 +131,48 @@ static void explain_exec_error(const Run *run, int error) {
             notice_more("%s", *note);
 }
 
-bool run_command(const Request *request, int *status) {
-    static Run run;
-    uint64_t ignored = signals_ignored();
-    signal(SIGPIPE, SIG_IGN);
+void run_open(Run *run) {
+    run->ignored_signals = signals_ignored();
     signal(SIGCHLD, SIG_DFL);
-    ignore(box_open(&run.box)); /* box_launch tries again, and says why not */
+    ignore(box_open(&run->box)); /* box_launch tries again, and says why not */
+}
+
+void run_close(Run *run) {
+    box_end(&run->box);
+}
+
+bool run_command(const Request *request, Run *run, int *status) {
+    signal(SIGPIPE, SIG_IGN);
     sweep_after_killed_runs(&request->place);
-    if (!run_plan(request, &run))
-        return box_end(&run.box), false;
+    TRY(run_plan(request, run));
     EACH (line, request->notices)
         notice("%s", *line);
-    EACH (warning, run.plan.warnings)
+    EACH (warning, run->plan.warnings)
         notice("warning: %s", *warning);
-    live_rules_start(&run);
-    approvals_start(&run);
+    live_rules_start(run);
+    approvals_start(run);
     /* The secrets are fetched first, so that the record's first line can leave them out too. */
-    const char *failure = failure_of(network_prepare(&run));
-    Texts hidden = hidden_values(&run);
-    if (!runs_begin(request, hidden, &run.record, &run.record_fd)) {
-        box_end(&run.box);
+    const char *failure = failure_of(network_prepare(run));
+    Texts hidden = hidden_values(run);
+    if (!runs_begin(request, hidden, &run->record, &run->record_fd))
         return fail_mend("hako keeps its state in %s; set XDG_STATE_HOME to move it",
                          request->place.state);
-    }
-    log_start(run.record_fd, hidden);
+    log_start(run->record_fd, hidden);
 
     SessionEnd end = {0};
     if (!failure)
-        failure = failure_of(workspace_begin(&run) && box_launch(&run.plan, &run.box) &&
-                             supervise(&run, ignored, &end));
-    wind_up(&run, failure);
+        failure = failure_of(workspace_begin(run) && box_launch(&run->plan, &run->box) &&
+                             supervise(run, &end));
+    wind_up(run, failure);
     bool blocked = policy_number(&request->policy, RUN_FAIL_ON_BLOCK) && summary_has_blocked();
-    *status = failure ? STATUS_FAILED : run.status == 0 && blocked ? STATUS_BLOCKED : run.status;
-    ignore(runs_append(run.record_fd, "exit", json_pack("{si}", "status", *status)));
+    *status = failure ? STATUS_FAILED : run->status == 0 && blocked ? STATUS_BLOCKED : run->status;
+    ignore(runs_append(run->record_fd, "exit", json_pack("{si}", "status", *status)));
     if (failure)
         return error_adopt(failure), false;
     if (end.exec_error)
-        explain_exec_error(&run, end.exec_error);
+        explain_exec_error(run, end.exec_error);
     if (!policy_number(&request->policy, RUN_QUIET))
         summary_print(request);
     retention_now_and_then(&request->place);
-    return !request->logging_in || secrets_store_login(run.home);
+    return !request->logging_in || secrets_store_login(run->home);
 }

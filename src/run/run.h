@@ -14,12 +14,17 @@ typedef struct {
     Box box;
     RunRecord record;
     int record_fd;
-    int home;     /* the private one */
-    bool entered; /* something may have run in the box, whatever it has reported */
+    int home;                 /* the private one */
+    bool entered;             /* something may have run in the box, whatever it has reported */
+    uint64_t ignored_signals; /* by hako's caller, and so by the command */
     int status;
 } Run;
 
 /* Everything that explain shows and a run carries out. */
 MUST_USE bool run_plan(const Request *request, Run *run);
-/* True, with the exit status, if the command was started. A process has one run. */
-MUST_USE bool run_command(const Request *request, int *status);
+/* A process has one run. This starts its init, which gets ready while the policy is read. */
+void run_open(Run *run);
+/* True, with the exit status, if the command was started. */
+MUST_USE bool run_command(const Request *request, Run *run, int *status);
+/* Ends the box of a run that never got to its command. It leaves the last error alone. */
+void run_close(Run *run);
