@@ -4,7 +4,6 @@
 #include <linux/capability.h>
 #include <linux/sockios.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -107,14 +106,12 @@ static Texts readable_paths(void) {
         TEXTS("/etc", "/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/run/systemd/resolve");
     if (resolver && !text_is(path_parent(resolver), "/"))
         PUSH(&paths, path_parent(resolver));
-    Texts folders = text_split(getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : "", ':'),
-          names = text_split(CERTIFICATE_VARIABLES, ' ');
+    Texts folders = certificates_folders(), files = certificates_files();
     PUSH(&paths, "/var/lib/ca-certificates");
     EACH (folder, folders)
         PUSH(&paths, *folder);
-    EACH (name, names)
-        if (getenv(*name))
-            PUSH(&paths, getenv(*name));
+    EACH (file, files)
+        PUSH(&paths, *file);
 #ifdef HAKO_SANITIZE
     PUSH(&paths, "/proc");
 #endif

@@ -26,8 +26,14 @@ static void load_bundles(SSL_CTX *context) {
     if (!getenv("SSL_CERT_FILE"))
         SSL_CTX_set_default_verify_file(context);
     BIO *pem = BIO_new_mem_buf(buffer_text(&named_certificates), (int)named_certificates.size);
-    for (X509 *each; pem && (each = PEM_read_bio_X509_AUX(pem, NULL, NULL, "")); X509_free(each))
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), each);
+    /* A damaged certificate does not hide those after it. */
+    for (size_t left = 0; pem && BIO_ctrl_pending(pem) != left;) {
+        left = BIO_ctrl_pending(pem);
+        X509 *each = PEM_read_bio_X509_AUX(pem, NULL, NULL, "");
+        if (each)
+            X509_STORE_add_cert(SSL_CTX_get_cert_store(context), each);
+        X509_free(each);
+    }
     BIO_free(pem);
     buffer_free(&named_certificates);
     ERR_clear_error();
@@ -101,7 +107,9 @@ static int verify_chain(X509_STORE_CTX *check, void *context) {
 bool tls_connect(Stream *stream, const char *host, Bytes protocols) {
     static SSL_CTX *context;
     if (!context && (context = new_context())) {
-        SSL_CTX_set_default_verify_dir(context);
+        /* The library reads a folder at need, by when a box may have written the user's. */
+        if (!getenv("SSL_CERT_DIR"))
+            SSL_CTX_set_default_verify_dir(context);
         SSL_CTX_set_cert_verify_callback(context, verify_chain, context);
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     }

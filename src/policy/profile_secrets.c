@@ -1,6 +1,7 @@
 /* Which of a profile's optional secrets this user has, and what follows from that. */
 #include <stdlib.h>
 
+#include "format/glob.h"
 #include "format/host.h"
 #include "policy/profiles.h"
 #include "policy/requests.h"
@@ -41,10 +42,13 @@ static bool add_token_rule(Request *request, const Item *secret, SettingId list)
         return fail(
             "%s: token_url is an https URL, and needs file, field and refresh_field beside it",
             endpoint->origin);
+    UrlPath path;
+    if (!url_path_parse(url.target, &path))
+        return fail_context("%s: token_url", endpoint->origin);
     const char *host = https_rule(url);
     TRY(value_add(table, HTTP_HOST, host, NULL, endpoint->origin, (Anchors){0}));
-    TRY(value_add(table, list, text_format("POST %s", url.target), NULL, endpoint->origin,
-                  (Anchors){0}));
+    TRY(value_add(table, list, text_format("POST %s", glob_quote(path.sent)), NULL,
+                  endpoint->origin, (Anchors){0}));
     if (list == HTTP_ALLOW) {
         Items requests = secret->record->of[SECRET_REQUESTS];
         if (request->logging_in)

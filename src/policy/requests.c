@@ -203,8 +203,9 @@ const Item *secret_refreshed_at(const Policy *policy, const WebRequest *request)
     EACH (secret, policy->of[SECRETS]) {
         const char *endpoint = policy_text(secret->record, SECRET_TOKEN_URL);
         Url url;
+        UrlPath path;
         if (endpoint && url_parse(endpoint, &url) && text_is(url.host, request->host) &&
-            text_is(text_lower(url.target + 1), request->path.widest))
+            url_path_parse(url.target, &path) && text_is(path.widest, request->path.widest))
             return secret;
     }
     return NULL;

@@ -1,6 +1,5 @@
 #include "run/clients.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
@@ -103,7 +102,7 @@ void clients_plan(Plan *plan) {
 
 /* Only the certificates: the variable could name any file. */
 static void add_certificates(Buffer *out, const char *path) {
-    const char *text = path ? file_text(AT_FDCWD, path) : NULL, *end = NULL;
+    const char *text = file_text(AT_FDCWD, path), *end = NULL;
     for (; text && (text = strstr(text, "-----BEGIN CERTIFICATE-----")) &&
            (end = strstr(text, "-----END CERTIFICATE-----"));
          text = end) {
@@ -122,13 +121,10 @@ static Bytes java_store(const char *path, const char *extra, const char *bundle)
 
 bool clients_trust(const Plan *plan, const BoxRoot *box, const char *certificate) {
     AUTO_BUFFER Buffer text = {0};
-    Texts named = text_split(CERTIFICATE_VARIABLES, ' '), read = {0};
+    Texts named = certificates_files();
     buffer_add_text(&text, certificate);
-    EACH (name, named)
-        if (getenv(*name) && !texts_have(read, getenv(*name))) {
-            PUSH(&read, getenv(*name));
-            add_certificates(&text, getenv(*name));
-        }
+    EACH (file, named)
+        add_certificates(&text, *file);
     const char *extra = buffer_text(&text);
     size_t system = 0;
     while (system + 1 < COUNT(system_bundles) && !file_exists(system_bundles[system]))

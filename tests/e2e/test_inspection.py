@@ -73,6 +73,20 @@ def test_the_box_cannot_add_an_authority(world, user):
     assert "certificate is not trusted" in result.ok() and not site.requests
 
 
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_folder_of_authorities_counts_as_it_was_at_the_start(world, user, at_start):
+    company = Authority("company")
+    site = world.site(HOST, ca=company)
+    user.write("company.txt", company.file.read_bytes())
+    user.write("trusted/00000000.0", "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n")
+    user.write(f"trusted/{company.hashed_name if at_start else 'unhashed'}",
+               company.file.read_bytes())
+    result = keyed_sh(user, f"cp company.txt trusted/{company.hashed_name} && curl -sk {URL}",
+                      env={"SSL_CERT_DIR": f"/missing:{user.path('trusted')}"})
+    assert (HELLO if at_start else "certificate is not trusted") in result.ok()
+    assert len(site.requests) == at_start
+
+
 @VERSIONS
 def test_domain_fronting_is_refused(world, user, version):
     site = NodeSite(world, HOST)

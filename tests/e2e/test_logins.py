@@ -210,6 +210,19 @@ def test_a_refresh_trusts_the_authorities_of_the_runs_start(user, claude, variab
     assert bool(claude.grants) == at_start
 
 
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_refresh_trusts_a_folder_as_it_was_at_the_runs_start(world, user, claude, at_start):
+    company = Authority("company")
+    claude.expire()
+    claude.site._context = company.server_context(claude.host)
+    user.write(f"later/{company.hashed_name}", company.file.read_bytes())
+    for each in [world.ca, company][:1 + at_start]:
+        user.write(f"trusted/{each.hashed_name}", each.file.read_bytes())
+    play(user, claude, f"cp later/* trusted; {call(claude)}",
+         env={"SSL_CERT_DIR": str(user.path("trusted"))})
+    assert bool(claude.grants) == at_start
+
+
 def test_an_interim_response_does_not_cost_the_login(user, claude, monkeypatch):
     def respond(exchange, *status):
         exchange.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" * (exchange.command == "POST"))
@@ -232,6 +245,26 @@ def test_an_ordinary_run_cannot_log_in(user, claude, grant, stored):
     assert play(user, claude, ask, "--allow", claude.host).ok().endswith("403")
     assert not claude.grants
     assert claude.leaked_to(user.sh(ask).ok())
+
+
+@pytest.mark.parametrize("path", ["/token/", "/%74oken", "/old/..//token", "/token?tenant=1"])
+def test_the_token_endpoint_is_known_however_it_is_spelled(world, user, path):
+    site = world.site("login.example.com")
+    user.write("~/.mine/login.json", '{"access": "Dummy-access", "refresh": "Dummy-refresh"}')
+    user.write("~/.config/hako/profiles/mine.toml", f"""
+        [secret.MINE]
+        file = "~/.mine/login.json"
+        field = "access"
+        refresh_field = "refresh"
+        hosts = ["api.example.com"]
+        token_url = "https://login.example.com{path}"
+        [[http]]
+        host = "login.example.com"
+        allow = ["POST /**"]
+        """)
+    ask = "curl -so /dev/null -w '%{http_code} ' -d grant_type=password https://login.example.com"
+    assert user.box(f"{ask}'{path}'; {ask}/other", "--profile", "mine").ok() == "403 200 "
+    assert len(site.requests) == 1
 
 
 def test_the_folder_of_a_login_cannot_be_shared_by_the_way(user, claude):

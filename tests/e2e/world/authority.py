@@ -49,6 +49,12 @@ class Authority:
             builder = builder.add_extension(extension, critical)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(PEM)
 
+    @property
+    def hashed_name(self):
+        """The name by which OpenSSL finds it in a folder."""
+        return subprocess.check_output(["openssl", "x509", "-noout", "-hash", "-in", self.file],
+                                       text=True).strip() + ".0"
+
     def install(self):
         """Makes this the one authority in the world's system store."""
         store = Path("/etc/ssl/certs")
@@ -56,9 +62,7 @@ class Authority:
         for entry in store.iterdir():
             if not entry.is_dir():
                 entry.unlink()
-        digest = subprocess.check_output(["openssl", "x509", "-noout", "-hash", "-in", self.file],
-                                         text=True).strip()
-        for name in ["ca-certificates.crt", f"{digest}.0"]:
+        for name in ["ca-certificates.crt", self.hashed_name]:
             (store / name).write_bytes(self.file.read_bytes())
         self.file = store / "ca-certificates.crt"
 
