@@ -12,6 +12,14 @@
     "x-forwarded-host x-host forwarded"
 
 enum { TOKEN_REQUEST_MAX = 12000, ASKED_BODY_MAX = 16 << 20, SHOWN_BODY_MAX = 1024 };
+enum { HELD_TOTAL_MAX = 4 * ASKED_BODY_MAX };
+
+static size_t held_total; /* of every exchange's `held` */
+
+static void free_held(Exchange *exchange) {
+    held_total -= exchange->held.size;
+    buffer_free(&exchange->held);
+}
 
 static ExchangeState answer(Exchange *exchange, unsigned status, const char *text) {
     exchange->status = status;
@@ -245,6 +253,16 @@ static ExchangeState judge_held(Exchange *exchange, const WebRequest *request, b
     return ask_for_approval(exchange, last);
 }
 
+static ExchangeState hold(Exchange *exchange, const WebRequest *request, Bytes data, bool last) {
+    if (data.size > HELD_TOTAL_MAX - held_total)
+        return exchange_refuse(exchange, 503,
+                               "its body has to be held, and all such bodies together may not "
+                               "pass 64 MiB");
+    held_total += data.size;
+    buffer_add(&exchange->held, data);
+    return judge_held(exchange, request, last);
+}
+
 ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
     if (exchange->answer_type) { /* a refused push is still read to its end */
         *data = bytes_of("");
@@ -255,10 +273,11 @@ ExchangeState exchange_send(Exchange *exchange, Bytes *data, bool last) {
         spend(exchange, exchange->sent - exchange->spent.bytes);
     WebRequest request;
     if (exchange->state == EXCHANGE_HOLDS && read_request(exchange, &request)) {
-        buffer_add(&exchange->held, *data);
+        exchange->state = hold(exchange, &request, *data, last);
         *data = buffer_bytes(&exchange->held);
-        exchange->state = judge_held(exchange, &request, last);
     }
+    if (exchange->answer_type)
+        free_held(exchange);
     if (exchange->state != EXCHANGE_PASSES)
         *data = bytes_of("");
     return exchange->state;
@@ -284,6 +303,7 @@ void exchange_reply_trailers(Exchange *exchange, HttpFields trailers) {
 }
 
 void exchange_reply(Exchange *exchange, HttpHead *response) {
+    free_held(exchange); /* a request that has a reply has been passed on */
     exchange->status = response->status;
     exchange_reply_trailers(exchange, response->fields);
     if (response->reason)
@@ -307,7 +327,7 @@ void exchange_end(Exchange *exchange) {
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     question_drop(&exchange->question);
-    buffer_free(&exchange->held);
+    free_held(exchange);
     buffer_free(&exchange->answer);
     scrubber_free(&exchange->scrubber);
     *exchange = (Exchange){.connection = exchange->connection};

@@ -135,6 +135,26 @@ def test_a_request_is_held_whole_and_arrives_whole(world, user, version):
     assert len(site.requests) == 3 and "hidden" not in user.hako("log", "--json").ok()
 
 
+HOLD_FIVE = """
+import select, socket
+size, peers = 15 << 20, []
+for _ in range(5):
+    peers.append(socket.create_connection(("api.example.com", 80)))
+    peers[-1].sendall(b"PUT /count HTTP/1.1\\r\\nHost: api.example.com\\r\\n"
+                      b"Content-Length: %d\\r\\n\\r\\n" % (size + 1) + bytes(size))
+print(*[peer.recv(12).decode() for peer in select.select(peers, [], [], 10)[0]])
+"""
+
+
+def test_the_bodies_that_are_held_have_a_total(world, user):
+    world.site("api.example.com")
+    user.write("hold.py", HOLD_FIVE)
+    box = Asker(user)
+    assert box.ok("python3 hold.py").strip() == "HTTP/1.1 503"
+    asked = box.begin("head -c 15M /dev/zero | curl -fsT - http://api.example.com/count")
+    assert not box.answer(asked, "reject") and "64 MiB" in box.end().err
+
+
 def test_a_push_waits_under_an_ask_rule(world, user):
     forge = Forge(world, "git.example.com", "app")
     box = Asker(user, '[[http]]\nhost = "git.example.com"\nallow = ["GET /**"]\nask = ["POST /**"]')
