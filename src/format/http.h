@@ -55,6 +55,9 @@ MUST_USE bool http_clean_request(HttpHead *request);
 /* The same for a response, once its framing has been read. That stays whatever Connection names,
  * but a Content-Length that frames no body and is no number goes (RFC 9110, 8.6). */
 void http_clean_response(HttpHead *response);
+/* Keeps what Connection names, for trailers that come later. Call it before the head is cleaned. */
+void http_note_hop_names(const HttpHead *head, Buffer *names);
+void http_clean_trailers(HttpFields *trailers, Bytes hop_names);
 /* Whether another request may follow this message on its connection. */
 bool http_persists(const HttpHead *head);
 /* Whether its Upgrade names that protocol and no other. */

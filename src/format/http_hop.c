@@ -69,6 +69,18 @@ void http_clean_response(HttpHead *response) {
     drop_hop_fields(response);
 }
 
+void http_note_hop_names(const HttpHead *head, Buffer *names) {
+    Texts options = connection_options(head->fields);
+    buffer_drop(names, names->size);
+    EACH (option, options)
+        buffer_format(names, "%s,", *option);
+}
+
+void http_clean_trailers(HttpFields *trailers, Bytes hop_names) {
+    for (Bytes name; trailers->count && take_until(&hop_names, ',', &name);)
+        http_remove(trailers, bytes_text(name));
+}
+
 bool http_persists(const HttpHead *head) {
     return !http_lists(head->fields, "connection", "close") &&
            (head->minor || http_lists(head->fields, "connection", "keep-alive"));

@@ -10,6 +10,7 @@ typedef enum { AT_HEAD, IN_BODY, COMPLETE } Progress;
 typedef struct {
     Progress progress;
     HttpBody body;
+    Buffer hop_names;
 } Half;
 
 typedef struct {
@@ -89,6 +90,11 @@ static void prepare_request(Connection *connection, HttpHead *head) {
         http_set(&head->fields, "Proxy-Authorization", connection->proxy_login);
 }
 
+static void note_hop_names(Half *half, const HttpHead *head) {
+    if (half->body.framing == BODY_CHUNKED) /* no other body has trailers */
+        http_note_hop_names(head, &half->hop_names);
+}
+
 static Step read_request_head(Connection *connection) {
     Relay *relay = connection->state;
     Bytes rest = buffer_bytes(&connection->client.in);
@@ -96,8 +102,10 @@ static Step read_request_head(Connection *connection) {
     Parsed parsed = http_parse_request(&rest, &head);
     if (parsed == PARSE_MORE)
         return connection->client.ended ? start_closing(connection) : STEP_WAIT;
-    if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body) ||
-        !http_clean_request(&head))
+    if (parsed == PARSE_BAD || !http_request_body(&head, &relay->request.body))
+        return refuse_malformed(connection);
+    note_hop_names(&relay->request, &head);
+    if (!http_clean_request(&head))
         return refuse_malformed(connection);
     const HttpBody *body = &relay->request.body;
     ExchangeState state =
@@ -146,6 +154,7 @@ static Step read_response_head(Connection *connection) {
     }
     stream_consume(&connection->server, rest);
     relay->last |= head.status >= 200 && !http_persists(&head);
+    note_hop_names(&relay->response, &head);
     http_clean_response(&head);
     exchange_reply(&relay->exchange, &head);
     http_write_response(&head, &connection->client.out);
@@ -182,6 +191,7 @@ static Step relay_body(Connection *connection, Half *half, Stream *from, Stream 
         return is_request ? refuse_malformed(connection) : bad_response(connection);
     if (starved && (!from->ended || is_request))
         return from->ended ? STEP_ABORT : STEP_WAIT;
+    http_clean_trailers(&trailers, buffer_bytes(&half->hop_names));
     if (is_request && !pass_request_piece(connection, &data, trailers, last))
         return answer_itself(connection);
     if (!is_request) {
@@ -250,6 +260,14 @@ static Step relay_request(Connection *connection) {
                                                                                    : STEP_WAIT;
 }
 
+static void http1_release(void *state) {
+    Relay *relay = state;
+    exchange_end(&relay->exchange);
+    buffer_free(&relay->held_head);
+    buffer_free(&relay->request.hop_names);
+    buffer_free(&relay->response.hop_names);
+}
+
 static Step relay_response(Connection *connection) {
     Relay *relay = connection->state;
     if (relay->response.progress == AT_HEAD)
@@ -262,7 +280,7 @@ static Step relay_response(Connection *connection) {
         return stream_unsent(&connection->server) && !connection->server.ended
                    ? STEP_WAIT
                    : start_closing(connection);
-    exchange_end(&relay->exchange);
+    http1_release(relay);
     *relay = (Relay){.exchange.connection = connection};
     connection_limit(connection, IDLE_MS);
     return STEP_AGAIN;
@@ -285,12 +303,6 @@ static Step http1_step(Connection *connection) {
     moved |= stream_fill(client);
     moved |= stream_fill(server);
     return moved ? STEP_AGAIN : STEP_WAIT;
-}
-
-static void http1_release(void *state) {
-    Relay *relay = state;
-    exchange_end(&relay->exchange);
-    buffer_free(&relay->held_head);
 }
 
 void http1_begin(Connection *connection) {

@@ -58,6 +58,21 @@ def test_nor_does_it_in_a_response(world, user, sent, passed):
     assert send(user, GET) == [passed]
 
 
+def test_nor_does_it_in_trailers(world, user):
+    chunked, named = b"Transfer-Encoding: chunked\r\n", b"Connection: X-Hop\r\n"
+    sent, passed = b"\r\n0\r\nx-hop: 1\r\nX-End: 1\r\n\r\n", b"\r\n0\r\nX-End: 1\r\n\r\n"
+    status, got = b"HTTP/1.1 200 OK\r\n", bytearray()
+
+    def answer(connection):
+        while not got.endswith(b"X-End: 1\r\n\r\n") and (piece := connection.recv(1000)):
+            got.extend(piece)
+        connection.sendall(status + chunked + named + sent)
+
+    world.server("example.com", 80, answer)
+    assert send(user, START + chunked + named + sent) == [status + chunked + passed]
+    assert got == START + chunked + passed
+
+
 def test_a_host_that_is_filled_in_has_the_port(world, user):
     heads = serve(world, port=8080)
     send(user, b"GET / HTTP/1.0\r\n\r\n", flags=["--allow", "example.com:8080"], port=8080)

@@ -8,6 +8,8 @@ static bool forward(Bytes *cursor, bool request, Buffer *out) {
     HttpBody body;
     TRY((request ? http_parse_request : http_parse_response)(cursor, &head) == PARSE_DONE);
     TRY(request ? http_request_body(&head, &body) : http_response_body(&head, "GET", &body));
+    AUTO_BUFFER Buffer hop_names = {0};
+    http_note_hop_names(&head, &hop_names);
     if (request)
         TRY(http_clean_request(&head));
     else
@@ -20,6 +22,7 @@ static bool forward(Bytes *cursor, bool request, Buffer *out) {
         Parsed parsed = http_read_body(&body, cursor, &data, &trailers);
         http_write_body(body.framing, data, out);
         if (parsed == PARSE_DONE) {
+            http_clean_trailers(&trailers, buffer_bytes(&hop_names));
             http_write_body_end(body.framing, trailers, out);
             return true;
         }
