@@ -33,9 +33,8 @@ static bool take_login(const Item *secret, json_t *document, Login *out) {
     if (!out->access)
         return fail("its file has no %s", policy_text(own, SECRET_FIELD));
     AUTO_JSON json_t *claims = json_token_claims(out->access);
-    double ms = expiry ? json_number_value(document_get(document, expiry))
-                       : json_number_value(json_object_get(claims, "exp")) * 1000;
-    out->expires = ms < 0 ? 1 : ms < 0x1p62 ? (int64_t)ms : 0; /* long past, or never */
+    out->expires = expiry ? json_moment(document_get(document, expiry), 1)
+                          : json_moment(json_object_get(claims, "exp"), 1000);
     return true;
 }
 

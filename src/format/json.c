@@ -53,6 +53,11 @@ json_t *json_token_claims(const char *token) {
     return json_loads(buffer_text(&claims), 0, NULL);
 }
 
+int64_t json_moment(const json_t *number, int unit_ms) {
+    double ms = json_number_value(number) * unit_ms;
+    return ms < 0 ? 1 : ms < 0x1p62 ? (int64_t)ms : 0;
+}
+
 Texts json_to_texts(const json_t *array) {
     Texts texts = {0};
     for (size_t i = 0; json_is_string(json_array_get(array, i)); i++)

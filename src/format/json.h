@@ -18,5 +18,8 @@ char *json_written(const json_t *value, bool indented);
 void json_print(json_t *value);
 /* The claims of a JSON Web Token, unverified; NULL if it is none. */
 json_t *json_token_claims(const char *token);
+/* A time since 1970, in milliseconds: 1 if it is before that, and 0 if it is none or never comes.
+ */
+int64_t json_moment(const json_t *number, int unit_ms);
 /* The strings at the start of an array, in the pool. */
 Texts json_to_texts(const json_t *array);

@@ -43,8 +43,7 @@ static bool read_text(const Plan *plan, const Item *secret, bool first, Bytes *t
 /* By its ttl, or by what the value says of itself if it is a JSON Web Token. */
 static uint64_t lifetime_of(const Item *secret, const char *value) {
     AUTO_JSON json_t *claims = json_token_claims(value);
-    int64_t left =
-        (int64_t)(json_number_value(json_object_get(claims, "exp")) * 1000) - wall_clock_ms();
+    int64_t left = json_moment(json_object_get(claims, "exp"), 1000) - wall_clock_ms();
     if (policy_number(secret->record, SECRET_TTL) || left <= 0)
         return policy_number(secret->record, SECRET_TTL);
     return (uint64_t)(left > 2L * EARLY_MS ? left - EARLY_MS : left / 2 + 1);

@@ -65,9 +65,10 @@ def test_an_expired_value_is_fetched_again(world, user, expiry):
     assert box.end().err == ""
 
 
-def test_a_value_that_lasts_is_fetched_once(world, user):
+@pytest.mark.parametrize("seconds", [3600, 1e300, -1e300])
+def test_a_value_that_lasts_is_fetched_once(world, user, seconds):
     site = world.site(HOST)
-    value = token({"exp": int(time.time()) + 3600})
+    value = token({"exp": int(time.time()) + seconds})
     user.script("~/token", f"echo >>~/calls; echo {value}")
     secret_policy(user, 'command = ["~/token"]')
     user.box(f"{GET}; {GET}").ok()
