@@ -3,10 +3,10 @@
 #include "format/json.h"
 #include "policy/file.h"
 
+/* Once trusted, a choice replaces the user's, so any but the strictest may loosen. */
 static bool only_narrows(SettingId id, const Item *item) {
     return settings[id].effect == TIGHTENS || (id == HTTP_RULES && !item->number) ||
-           (settings[id].type == TYPE_CHOICE &&
-            text_among(item->text, "read-only review off fresh"));
+           (settings[id].type == TYPE_CHOICE && text_among(item->text, "read-only off fresh"));
 }
 
 /* What the file would do beyond tightening, a line each. */

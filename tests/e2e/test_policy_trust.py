@@ -84,6 +84,15 @@ def test_trust_shows_what_it_loosens_and_needs_a_terminal_or_yes(project):
     assert "notes" in result.out and "denied.example" not in result.out
 
 
+@pytest.mark.parametrize("mode, loosens", [("review", True), ("read-only", False)])
+def test_only_the_strictest_mode_is_said_to_tighten(user, mode, loosens):
+    user.write("~/.config/hako/policy.toml", 'files.mode = "read-only"\n')
+    user.write(".hako.toml", f'files.mode = "{mode}"\n')
+    assert user.box("touch made").status == 1
+    assert ("only tightens" not in user.hako("trust", "--yes").ok()) == loosens
+    assert (user.box("touch made").status == 0) == loosens
+
+
 @pytest.mark.parametrize("answer, trusted", [("y", True), ("Yes", True), ("n", False), ("", False)])
 def test_trust_asks_on_a_terminal(project, terminal, answer, trusted):
     os.write(terminal[0], answer.encode() + b"\n")
