@@ -77,7 +77,7 @@ static bool names_a_secret(const char *name) {
 static bool is_reference(const char *text) {
     const char *name = text_after(text, text[0] == '$' ? "$" : "Bearer $");
     return strstr(text, "${") || strstr(text, "{env:") ||
-           (name && !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")]);
+           (name && text_only(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"));
 }
 
 static bool holds_a_token(const char *text, bool any_shape) {

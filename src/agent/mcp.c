@@ -31,16 +31,14 @@ static void report_server(const Plan *plan, const char *name, json_t *server,
         return;
     Url url = {0};
     bool remote = address && url_parse(address, &url),
-         local = remote && text_among(url.host, "localhost 127.0.0.1 ::1");
-    const char *host =
-        remote ? authority_text(url.host, url.port == 443 || url.port == 80 ? 0 : url.port)
-               : "HOST";
+         local = remote && text_among(url.host, LOCALHOST_NAMES);
+    const char *host = remote ? network_rule_for(url.host, url.port) : "HOST";
     AUTO_JSON json_t *cleaned = json_deep_copy(server);
     Texts missing = {0}, grants = {0};
     clean_document(cleaned, secrets, &missing);
     add_missing_variables(plan, server, &missing);
     EACH (each, missing) {
-        bool variable = !(*each)[strspn(*each, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
+        bool variable = text_only(*each, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
         PUSH(&grants,
              text_format("--secret %s@%s%s", variable ? *each : "NAME", host,
                          variable ? "" : text_format(" (with the key of its %s in $NAME)", *each)));

@@ -5,7 +5,7 @@
 
 enum { NAME = 0, UID = 2, HOME = 5, SHELL = 6, FIELDS = 7, ENTRY_MAX = 65536 };
 
-bool account_parse(const char *line, Account *out) {
+static bool account_parse(const char *line, Account *out) {
     Bytes rest = bytes_of(line), field[FIELDS] = {0};
     for (size_t i = 0; i < FIELDS && take_field(&rest, ':', &field[i]);)
         i++;
@@ -14,12 +14,20 @@ bool account_parse(const char *line, Account *out) {
     return true;
 }
 
-bool account_look_up(Account *out) {
+bool account_listed(Account *out, Texts *others) {
     const char *listed = file_text(AT_FDCWD, "/etc/passwd");
     Texts lines = text_split(listed ? listed : "", '\n');
-    EACH (each, lines)
-        if (account_parse(*each, out))
-            return true;
+    bool found = false;
+    EACH (line, lines)
+        if (!found && account_parse(*line, out))
+            found = true;
+        else if (others)
+            PUSH(others, *line);
+    return found;
+}
+
+/* Through getent, since a static program cannot load name services. */
+bool account_served(Account *out) {
     const char *program =
         file_exists("/usr/bin/getent") ? "/usr/bin/getent" : "/run/current-system/sw/bin/getent";
     int ends[2];

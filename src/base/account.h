@@ -7,8 +7,7 @@ typedef struct {
     const char *name, *home, *shell;
 } Account;
 
-/* Splits a line of /etc/passwd. False unless it is the current user's. */
-MUST_USE bool account_parse(const char *line, Account *out);
-/* From /etc/passwd, else from the name services: through getent, since a static program cannot load
- * them. */
-MUST_USE bool account_look_up(Account *out);
+/* From /etc/passwd, whose other lines are added to `others` unless that is NULL. */
+MUST_USE bool account_listed(Account *out, Texts *others);
+/* From the name services, for a user who is not listed. */
+MUST_USE bool account_served(Account *out);

@@ -116,9 +116,7 @@ static void remove_stale_drafts(int dir, const char *path) {
 }
 
 static bool replace_by_draft(int dir, const char *path, Bytes content, mode_t mode) {
-    uint8_t unique[DRAFT_DIGITS / 2];
-    random_fill(unique, sizeof unique);
-    const char *draft = text_format("%s.%s.tmp", path, text_hex(bytes_at(unique, sizeof unique)));
+    const char *draft = text_format("%s.%s.tmp", path, random_hex(DRAFT_DIGITS));
     AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     ignore(fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0);
     if (fd >= 0 && write_all(fd, content) && fdatasync(fd) == 0 &&
@@ -202,6 +200,12 @@ void random_fill(void *out, size_t size) {
             abort(); /* nothing that needs randomness is safe without it */
         done += got > 0 ? (size_t)got : 0;
     }
+}
+
+const char *random_hex(size_t digits) {
+    uint8_t *bytes = pool_allocate(digits / 2);
+    random_fill(bytes, digits / 2);
+    return text_hex(bytes_at(bytes, digits / 2));
 }
 
 int64_t now_ms(void) {

@@ -47,6 +47,8 @@ MUST_USE int memory_file(Bytes content);
 const char *fd_path(int fd);
 
 void random_fill(void *out, size_t size);
+/* An even number of random hexadecimal digits, in the pool. */
+const char *random_hex(size_t digits);
 /* Milliseconds on a clock that never goes back. */
 int64_t now_ms(void);
 int64_t nanoseconds(struct timespec time);

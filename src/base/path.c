@@ -186,9 +186,7 @@ static bool remove_entry(int top, int parent, const char *name, int depth) {
     TRY(dir >= 0);
     chmod(fd_path(dir), 0700);
     if (depth > REMOVE_DEPTH_MAX) { /* keeps the stack and the descriptors bounded */
-        uint8_t unique[8];
-        random_fill(unique, sizeof unique);
-        return renameat(parent, name, top, text_hex(bytes_at(unique, sizeof unique))) == 0 ||
+        return renameat(parent, name, top, random_hex(16)) == 0 ||
                fail_errno("cannot remove %s", name);
     }
     TRY(empty_folder(depth ? top : dir, dir, depth + 1));

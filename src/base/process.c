@@ -91,6 +91,12 @@ int process_status(int wait_status) {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+bool process_is_gone(const char *id) {
+    uint64_t pid;
+    return text_to_number(id, INT32_MAX, &pid) &&
+           ((pid_t)pid == getpid() || (kill((pid_t)pid, 0) < 0 && errno == ESRCH));
+}
+
 int process_wait(pid_t pid) {
     int status;
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? process_status(status) : 125;

@@ -37,6 +37,9 @@ MUST_USE pid_t process_start(const Program *program);
 /* The exit status as a shell gives it. */
 int process_wait(pid_t pid);
 int process_status(int wait_status);
+/* Whether something that is named by this process id was left behind: no process has the id, or
+ * only the caller, which has yet to make its own. */
+bool process_is_gone(const char *id);
 /* Moves a child off the caller's processor, and leaves it free to
  * run on any. The scheduler tends to queue a new task behind its parent, even beside an idle one.
  */

@@ -70,6 +70,10 @@ bool text_among(const char *word, const char *words) {
     return false;
 }
 
+bool text_only(const char *text, const char *characters) {
+    return !text[strspn(text, characters)];
+}
+
 bool text_to_number(const char *text, uint64_t max, uint64_t *out) {
     uint64_t number = 0;
     TRY(*text);

@@ -22,6 +22,8 @@ const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Whether `word` is one of the space-separated `words`. */
 bool text_among(const char *word, const char *words);
+/* Whether it has no character but these. The empty text has none. */
+bool text_only(const char *text, const char *characters);
 /* Digits only, and at most `max`. Records no message. */
 MUST_USE bool text_to_number(const char *text, uint64_t max, uint64_t *out);
 

@@ -70,17 +70,13 @@ static void plan_name_lookup(Plan *plan) {
 
 /* The user's entry may come from a directory service, or name another home than $HOME. */
 static void plan_user(Plan *plan) {
-    const char *home = plan->request->place.home_spelled,
-               *listed = file_text(AT_FDCWD, "/etc/passwd");
-    Texts lines = text_split(listed ? listed : "", '\n'), others = {0};
+    const char *home = plan->request->place.home_spelled;
+    Texts others = {0};
     Account user = {"user", "", "/bin/sh"};
-    bool found = false;
-    EACH (line, lines)
-        if (found || !(found = account_parse(*line, &user)))
-            PUSH(&others, *line);
+    bool found = account_listed(&user, &others);
     if (found && text_is(user.home, home))
         return;
-    ignore(found || account_look_up(&user));
+    ignore(found || account_served(&user));
     replace_file(plan, "/etc/passwd",
                  text_format("%s:x:%u:%u::%s:%s\n%s\n", user.name, geteuid(), getegid(),
                              strpbrk(home, ":\n") ? "/" : home, user.shell,

@@ -17,18 +17,12 @@
 #include "init/probe.h"
 #include "init/probe_server.h"
 
-static const char *random_word(void) {
-    unsigned char bytes[8];
-    random_fill(bytes, sizeof bytes);
-    return text_hex(bytes_at(bytes, sizeof bytes));
-}
-
 static Decoy missing(void) {
     return (Decoy){NULL, text_copy(error_text()), -1};
 }
 
 static const char *make_folder(const char *parent) {
-    const char *path = path_join(parent, text_format("hako-check-%s", random_word()));
+    const char *path = path_join(parent, text_format("hako-check-%s", random_hex(16)));
     return mkdir(path, 0700) == 0 || fail_errno("cannot make a decoy in %s", parent) ? path : NULL;
 }
 
@@ -72,7 +66,7 @@ static Decoy make_server(bool by_name) {
 
 static Decoy make_abstract_socket(void) {
     struct sockaddr_un address = {AF_UNIX};
-    const char *name = text_format("hako-check-%s", random_word());
+    const char *name = text_format("hako-check-%s", random_hex(16));
     memcpy(address.sun_path + 1, name, strlen(name) + 1);
     int fd = listen_at(SOCK_STREAM, (struct sockaddr *)&address,
                        (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name)));
@@ -121,7 +115,7 @@ static bool make_terminal(Decoys *decoys) {
 }
 
 bool decoys_make(const char *home, const char *workspace, Decoys *out) {
-    *out = (Decoys){.token = random_word(), .screen = -1, .terminal = -1};
+    *out = (Decoys){.token = random_hex(16), .screen = -1, .terminal = -1};
     Decoy *of = out->of;
     of[PROBE_PROCESS] = make_process(&out->process);
 

@@ -234,7 +234,7 @@ static void check_jobs(const Place *place, Report *report) {
                     jobs);
 }
 
-bool check_here(const Place *place, Report *report) {
+void check_here(const Place *place, Report *report) {
     here_mounts(place, report);
     check_network(report);
     check_keys(place, report);
@@ -249,5 +249,4 @@ bool check_here(const Place *place, Report *report) {
     check_sockets(report);
     check_jobs(place, report);
     here_agents(place, report);
-    return true;
 }

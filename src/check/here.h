@@ -5,4 +5,4 @@
 #include "check/report.h"
 #include "policy/place.h"
 
-MUST_USE bool check_here(const Place *place, Report *report);
+void check_here(const Place *place, Report *report);

@@ -25,7 +25,10 @@ static bool check_elsewhere(Texts words, const char **json, Report *report) {
         return fail("--with needs a command line, such as 'srt --'");
     TRY(place_find_user(&place));
     report->subject = wrapper ? wrapper : "this place";
-    return wrapper ? check_wrapper(&place, wrapper, report) : check_here(&place, report);
+    if (wrapper)
+        return check_wrapper(&place, wrapper, report);
+    check_here(&place, report);
+    return true;
 }
 
 static bool check_own_box(Texts words, const char **json, Report *report) {

@@ -15,10 +15,6 @@ static const char shell_words[] =
     "exit export fg for history if kill printf pwd read set shopt "
     "source test time trap type ulimit umask unset until wait while";
 
-static bool is_made_of(const char *word, const char *characters) {
-    return !word[strspn(word, characters)];
-}
-
 static bool announces_secret(const char *word) {
     Texts signs = TEXTS("pass", "pwd", "token", "secret", "key", "auth", "login", "user", "bearer");
     EACH (sign, signs)
@@ -32,13 +28,13 @@ static bool may_be_secret(const char *word, const char *before) {
     size_t size = strcspn(word, "*");
     if (word[0] == '-' && word[1] != '-') /* a value may follow the letter at once */
         return (size > 2 && strchr("pP", word[1])) ||
-               (size > CLUSTER_MAX && !is_made_of(word, LOWER "-*"));
+               (size > CLUSTER_MAX && !text_only(word, LOWER "-*"));
     if (word[0] == '-')
-        return !is_made_of(word, LOWER "-*");
+        return !text_only(word, LOWER "-*");
     if (announces_secret(before))
         return true;
     bool mixed =
-        strpbrk(word, DIGITS) || (strpbrk(word, LOWER) && !is_made_of(word + 1, LOWER "-_.:/*"));
+        strpbrk(word, DIGITS) || (strpbrk(word, LOWER) && !text_only(word + 1, LOWER "-_.:/*"));
     return !strchr("./", word[0]) && (size > NAME_MAX_SIZE || (size >= MIXED_MIN && mixed));
 }
 
@@ -48,7 +44,7 @@ static Texts plain_start(Texts words) {
         /* A star also stands for spaces, so nothing after it has a fixed place. */
         size_t size = strcspn(*word, "*");
         const char *stem = bytes_text(bytes_at(*word, size));
-        if (!size || !is_made_of(stem, LETTERS DIGITS "-_.,:/+") ||
+        if (!size || !text_only(stem, LETTERS DIGITS "-_.,:/+") ||
             (kept.count ? may_be_secret(*word, word[-1]) : text_ends_with(stem, "/")))
             break;
         PUSH(&kept, (*word)[size] ? text_format("%s*", stem) : stem);

@@ -30,7 +30,7 @@ static bool check_label(Bytes label) {
 /* Resolvers read a name that ends in such a label as an address. */
 static bool is_number(const char *label) {
     const char *hex = text_after(label, "0x");
-    return hex ? !hex[strspn(hex, "0123456789abcdef")] : !label[strspn(label, "0123456789")];
+    return hex ? text_only(hex, "0123456789abcdef") : text_only(label, "0123456789");
 }
 
 static bool parse_ipv6(Bytes text, const char **out) {

@@ -92,8 +92,7 @@ static const char *basic_login(const char *value) {
 static bool is_plain_beside(const char *before, const char *after, bool basic) {
     if (!basic)
         return strlen(before) <= 24 &&
-               !before[strspn(before,
-                              "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_ =\"")] &&
+               text_only(before, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_ =\"") &&
                (!after[0] || text_is(after, "\""));
     if (!before[0])
         return !after[0] || (after[0] == ':' && strlen(after) <= strlen(":x-oauth-basic"));

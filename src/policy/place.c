@@ -20,7 +20,7 @@ static const char *own_folder(Place *place, const char *variable, const char *fa
 bool place_find_user(Place *out) {
     const char *home = getenv("HOME");
     Account account;
-    if ((!home || !home[0]) && account_look_up(&account))
+    if ((!home || !home[0]) && (account_listed(&account, NULL) || account_served(&account)))
         home = account.home;
     Place place = {0};
     if (home && home[0] == '/')

@@ -22,7 +22,7 @@ size_t placeholder_prefix_size(const char *value) {
 
 const char *placeholder_like(const char *value) {
     size_t kept = placeholder_prefix_size(value), random_count = 0;
-    bool hex = !value[kept + strspn(value + kept, "0123456789abcdef-")];
+    bool hex = text_only(value + kept, "0123456789abcdef-");
     AUTO_BUFFER Buffer out = {0};
     buffer_add(&out, bytes_at(value, kept));
     for (const char *c = value + kept; *c || out.size < SHORTEST || random_count < SHORTEST / 2;

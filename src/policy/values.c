@@ -122,7 +122,7 @@ static bool parse_glob(Item *item, Anchors anchors) {
 }
 
 static bool is_made_of(const char *text, const char *characters) {
-    return text[0] && !text[strspn(text, characters)];
+    return text[0] && text_only(text, characters);
 }
 
 static bool parse_request(Item *item) {

@@ -107,10 +107,7 @@ static void on_reviewed(void *question, const Message *result) {
 }
 
 static void open_question(Question *question, const Asking *asking, const char *key) {
-    uint8_t unique[3];
-    random_fill(unique, sizeof unique);
-    const char *id =
-        text_format("%s-%s", run->record.id, text_hex(bytes_at(unique, sizeof unique)));
+    const char *id = text_format("%s-%s", run->record.id, random_hex(6));
     *question = (Question){.key = duplicate(key),
                            .host = asking->host ? duplicate(asking->host) : NULL,
                            .answered = asking->answered,

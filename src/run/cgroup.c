@@ -1,12 +1,11 @@
 #include "run/cgroup.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/xattr.h>
 
 #include "base/message.h"
 #include "base/path.h"
+#include "base/process.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -55,9 +54,7 @@ static void remove_abandoned(const char *parent) {
     Texts names = folder_names(parent);
     EACH (name, names) {
         const char *number = text_after(*name, "hako-");
-        uint64_t pid;
-        if (number && text_to_number(number, INT32_MAX, &pid) &&
-            ((pid_t)pid == getpid() || (kill((pid_t)pid, 0) < 0 && errno == ESRCH)))
+        if (number && process_is_gone(number))
             cgroup_remove(path_join(parent, *name));
     }
 }

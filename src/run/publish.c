@@ -55,7 +55,7 @@ static void withdraw(Published *published) {
 
 /* As the kernel's tables spell 0.0.0.0, 127.0.0.1, ::, ::1 and ::ffff:127.0.0.1. */
 static bool is_reached_at_localhost(const char *address) {
-    return !address[strspn(address, "0")] ||
+    return text_only(address, "0") ||
            text_among(address, "0100007F 00000000000000000000000001000000 "
                                "0000000000000000FFFF00000100007F");
 }

@@ -1,10 +1,9 @@
 #include "workspace/pending.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/process.h"
 #include "base/sha256.h"
 #include "workspace/files.h"
 
@@ -29,10 +28,8 @@ const char *pending_scratch(Pending *pending) {
         return pending->scratch;
     const char *all = path_join(place_workspace_state(pending->place), "scratch");
     Texts names = folder_names(all);
-    uint64_t pid;
     EACH (name, names) /* what a killed hako left */
-        if (text_to_number(*name, INT32_MAX, &pid) &&
-            ((pid_t)pid == getpid() || (kill((pid_t)pid, 0) < 0 && errno == ESRCH)))
+        if (process_is_gone(*name))
             ignore(remove_beneath(AT_FDCWD, path_join(all, *name)));
     const char *own = text_format("%s/%d", all, getpid());
     TRY(folder_make(own));

@@ -43,10 +43,7 @@ static bool write_draft(const Store *store, int parent, const char *draft_name,
 }
 
 static bool put_file(const Store *store, int parent, const char *name, const Step *step) {
-    uint8_t unique[8];
-    random_fill(unique, sizeof unique);
-    const char *draft_name =
-        text_format(RESTORE_DRAFT "%s", text_hex(bytes_at(unique, sizeof unique)));
+    const char *draft_name = text_format(RESTORE_DRAFT "%s", random_hex(16));
     if (write_draft(store, parent, draft_name, step->history.before) &&
         renameat(parent, draft_name, parent, name) == 0)
         return true;

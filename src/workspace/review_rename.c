@@ -70,9 +70,7 @@ int review_before_rename(const Plan *plan, const BoxRoot *box, const char *insid
     int error = parent < 0 ? 0 : obstacle_in(parent, name, 0);
     if (error || parent < 0 || layer->kind != MOUNT_OVERLAY)
         return error;
-    uint8_t unique[8];
-    random_fill(unique, sizeof unique);
-    const char *aside = text_format(".hako-moving-%s", text_hex(bytes_at(unique, sizeof unique)));
+    const char *aside = text_format(".hako-moving-%s", random_hex(16));
     /* If either fails, the box's own call gets the kernel's answer. */
     ignore(move_tree(parent, name, parent, aside, 0));
     ignore(move_tree(parent, aside, parent, name, 0));

@@ -54,14 +54,10 @@ static void take(Sweep *sweep, const char *path) {
         check(sweep, held_take(sweep->share->held, path));
 }
 
+/* Only samples pass as files: a file named like a passed folder is held. */
 static bool is_passed(const char *folder, const char *path) {
     const char *rest = path_below(path, folder);
-    Texts passed = rules_passed_in(folder);
-    EACH (pattern, passed)
-        if (rest[0] && glob_matches_name(*pattern, rest) &&
-            (text_ends_with(*pattern, ".sample") || strchr(rest, '/')))
-            return true;
-    return false;
+    return rules_passes(folder, rest) && (strchr(rest, '/') || text_ends_with(rest, ".sample"));
 }
 
 static void remove_empty_folders(const Share *share, const char *path) {
