@@ -102,7 +102,7 @@ static void offer_runs(const Command *command) {
                                                                          : runs_list(&place);
     puts("words");
     EACH (run, runs) {
-        if (!run->live && !text_is(run->workspace, place.workspace))
+        if (!run->live && !runs_in_workspace(run, &place))
             continue;
         offer(run->id, text_format("%.60s", text_shell_words(run->command)));
         if (run->name)

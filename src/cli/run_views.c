@@ -30,8 +30,7 @@ bool views_find(const Place *place, const char *word, bool live, RunRecord *out)
     RunRecords runs = live && !word ? views_live_runs(place) : (RunRecords){0};
     const RunRecord *latest = NULL;
     EACH (run, runs)
-        if (text_is(run->workspace, place->workspace) &&
-            (!latest || run->started > latest->started))
+        if (runs_in_workspace(run, place) && (!latest || run->started > latest->started))
             latest = run;
     if (latest)
         *out = *latest;

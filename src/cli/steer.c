@@ -72,7 +72,7 @@ static bool change_rule(Texts words, bool allow) {
     const char *named = operands.count == 2 ? operands.at[0] : NULL;
     bool found = views_find(&place, named, true, &run);
     /* A saved rule outlasts the records, and holds in worktrees that have had no run. */
-    if (save && !allow && (found ? !run.live && text_is(run.workspace, place.workspace) : !named))
+    if (save && !allow && (found ? !run.live && runs_in_workspace(&run, &place) : !named))
         return forget_rule(&place, host);
     TRY(found && control_call(&place, &run, CONTROL_RULE,
                               TEXTS(host, number_field(allow), number_field(save != NULL)),

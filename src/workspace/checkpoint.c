@@ -67,11 +67,6 @@ bool checkpoint_find(const Place *place, const RunRecord *run, Store *store, Che
     return fail_mend("a direct run saves one with --checkpoint");
 }
 
-bool runs_in_workspace(const RunRecord *run, const Place *place) {
-    AUTO_JSON json_t *spelled = json_text(place->workspace);
-    return text_is(run->workspace, json_string_value(spelled));
-}
-
 bool checkpoint_end(const Plan *plan, const RunRecord *run, Texts *lines) {
     const Place *place = &plan->request->place;
     AUTO_STORE Store store = {0};

@@ -17,4 +17,3 @@ bool checkpoint_exists(const Place *place, const RunRecord *run);
 /* Opens the workspace's store, and reads the run's checkpoint; or fails, saying why it has none. */
 MUST_USE bool checkpoint_find(const Place *place, const RunRecord *run, Store *store,
                               Checkpoint *out);
-bool runs_in_workspace(const RunRecord *run, const Place *place);

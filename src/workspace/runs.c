@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "format/redact.h"
+#include "format/url_path.h"
 
 enum { FIRST_LINE_MAX = 65536, COMMAND_SHOWN_MAX = 4096, LIKELY_KEY_SIZE = 16 };
 
@@ -74,6 +75,16 @@ static Texts shortened(Texts command, Texts secrets) {
     return kept;
 }
 
+static json_t *start_of(const RunRecord *run, const char *profile, Texts hidden) {
+    json_t *start = json_pack("{ss so so ss so so si}", "run", run->id, "name",
+                              json_text(run->name), "workspace", json_text(run->workspace), "mode",
+                              run->mode, "profile", json_text(profile), "command",
+                              json_texts(shortened(run->command, hidden)), "pid", run->pid);
+    if (!text_is(json_member_text(start, "workspace"), run->workspace)) /* it is not UTF-8 */
+        json_object_set_new(start, "workspace_encoded", json_text(url_encode(run->workspace)));
+    return start;
+}
+
 bool runs_begin(const Request *request, Texts hidden, RunRecord *out, int *fd) {
     const char *folder = runs_folder(&request->place);
     RunRecord run = {.name = policy_text(&request->policy, RUN_NAME),
@@ -85,18 +96,12 @@ bool runs_begin(const Request *request, Texts hidden, RunRecord *out, int *fd) {
                      .live = true};
     TRY(folder_make(folder));
     do {
-        uint8_t unique[4];
-        random_fill(unique, sizeof unique);
-        run.id = text_hex(bytes_at(unique, sizeof unique));
+        run.id = random_hex(8);
         run.file = text_format("%s/%s.jsonl", folder, run.id);
         *fd = open(run.file, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     } while (*fd < 0 && errno == EEXIST);
     if (*fd < 0 || fcntl(*fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
-        !runs_append(*fd, "start",
-                     json_pack("{ss so so ss so so si}", "run", run.id, "name", json_text(run.name),
-                               "workspace", json_text(run.workspace), "mode", run.mode, "profile",
-                               json_text(request->profile), "command",
-                               json_texts(shortened(run.command, hidden)), "pid", run.pid)))
+        !runs_append(*fd, "start", start_of(&run, request->profile, hidden)))
         return fail_errno("cannot write the run's record in %s", folder);
     *out = run;
     return true;
@@ -104,6 +109,11 @@ bool runs_begin(const Request *request, Texts hidden, RunRecord *out, int *fd) {
 
 static const char *copy_member(const json_t *object, const char *key) {
     return json_member_text(object, key) ? text_copy(json_member_text(object, key)) : NULL;
+}
+
+static const char *workspace_of(const json_t *start) {
+    const char *encoded = json_member_text(start, "workspace_encoded");
+    return encoded ? url_decode(encoded) : copy_member(start, "workspace");
 }
 
 static void read_end(int fd, RunRecord *run) {
@@ -132,7 +142,7 @@ static bool read_record(const char *file, RunRecord *out) {
     *out = (RunRecord){.id = copy_member(line, "run"),
                        .name = copy_member(line, "name"),
                        .file = file,
-                       .workspace = copy_member(line, "workspace"),
+                       .workspace = workspace_of(line),
                        .mode = copy_member(line, "mode"),
                        .started = json_integer_value(json_object_get(line, "time")),
                        .pid = (pid_t)json_integer_value(json_object_get(line, "pid"))};
@@ -172,14 +182,20 @@ RunRecords runs_list(const Place *place) {
     return runs;
 }
 
+/* A record that lacks workspace_encoded has only the escaped spelling. */
+bool runs_in_workspace(const RunRecord *run, const Place *place) {
+    AUTO_JSON json_t *escaped = json_text(place->workspace);
+    return text_is(run->workspace, place->workspace) ||
+           text_is(run->workspace, json_string_value(escaped));
+}
+
 bool runs_find(const Place *place, const char *word, RunRecord *out) {
     RunRecords runs = runs_list(place);
-    AUTO_JSON json_t *workspace = json_text(place->workspace); /* spelled as in a record */
     const RunRecord *found = NULL, *by_prefix = NULL;
     size_t prefixed = 0;
     EACH (run, runs) {
         if (word ? text_is(run->name, word) || text_is(run->id, word)
-                 : text_is(run->workspace, json_string_value(workspace)))
+                 : runs_in_workspace(run, place))
             found = found && found->live && !run->live && word ? found : run;
         if (word && word[0] && text_after(run->id, word) && ++prefixed)
             by_prefix = run;

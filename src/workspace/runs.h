@@ -35,6 +35,7 @@ MUST_USE bool runs_read(const Place *place, const char *id, RunRecord *out);
 bool runs_is_over(const Place *place, const char *id);
 /* Oldest first. */
 RunRecords runs_list(const Place *place);
+bool runs_in_workspace(const RunRecord *run, const Place *place);
 /* By id, unique prefix or name (the latest of that name); with NULL, the workspace's latest. */
 MUST_USE bool runs_find(const Place *place, const char *word, RunRecord *out);
 int64_t wall_clock_ms(void);

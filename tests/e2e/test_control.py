@@ -1,6 +1,7 @@
 """ps, exec, stop, allow and revoke, and who may use a run's control socket."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -205,3 +206,15 @@ def test_a_box_that_is_shown_a_control_socket_is_not_served(user):
     script = f"XDG_STATE_HOME={env['XDG_STATE_HOME']} hako allow one example.com"
     assert "hung up" in user.box(script, "--rw", env["XDG_STATE_HOME"]).err
     assert "Allowed" in user.sh(script).ok()
+
+
+def test_a_workspace_whose_name_is_not_utf8_finds_its_runs(user):
+    folder = user.mkdir(os.fsdecode(b"~/caf\xe9"))
+    inside = ["--workspace", folder]
+    user.box("echo new >made", "--review", "--name", "first", *inside, cwd=folder).ok()
+    assert "made" in user.hako("diff", "first").ok()
+    box = LiveBox(user, *inside, cwd=folder)
+    user.box("true", *inside, cwd=folder).ok()
+    user.hako("exec", "--", "touch", "/tmp/reached", cwd=folder).ok()
+    box.ok("test -e /tmp/reached")
+    assert json.loads(user.hako("ps", "--json").ok())[0]["workspace"].endswith(r"caf\xe9")
