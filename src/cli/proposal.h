@@ -14,9 +14,10 @@ typedef struct {
     const Place *place;
     bool attended; /* a person reads the proposal before it is accepted */
     Suggestions allow, host_ports;
-    Texts tables;   /* lines of TOML */
-    Texts comments; /* what could not be proposed, and why */
-    Texts keys;     /* "$NAME to HOST", for each key whose host the project chose */
+    Texts tables;    /* lines of TOML */
+    Texts comments;  /* what could not be proposed, and why */
+    Texts keys;      /* "$NAME to HOST", for each key whose host the project chose */
+    Texts variables; /* the names of the secrets in `tables`, even if commented out */
 } Proposal;
 
 void propose_packages(Proposal *proposal);

@@ -7,7 +7,7 @@
 #include "cli/proposal.h"
 #include "policy/network.h"
 
-enum { FOLDERS_MAX = 200 };
+enum { FOLDERS_MAX = 200, SETTINGS_TOTAL_MAX = 4 << 20, FILE_PORTS_MAX = 32 };
 
 static const struct {
     const char *group, *files;
@@ -39,33 +39,42 @@ static const struct {
     ".env .env.local .env.development .env.test .env.example .env.sample database.yml "            \
     "schema.prisma alembic.ini"
 
-static Texts project_files(const Proposal *proposal) {
+/* The top, as "", and the folders in it. */
+static Texts project_folders(const Proposal *proposal) {
     const char *top = proposal->place->workspace;
-    Texts files = {0}, tops = folder_names(top);
-    EACH (name, tops)
-        PUSH(&files, *name);
-    size_t entered = 0;
-    EACH (folder, tops) {
-        if (**folder == '.' || text_among(*folder, "node_modules vendor") || entered == FOLDERS_MAX)
-            continue;
-        AUTO_CLOSE int dir =
-            open_beneath(AT_FDCWD, path_join(top, *folder), O_RDONLY | O_DIRECTORY, 0);
-        Texts names = {0};
-        entered += dir >= 0 && folder_list(dir, &names);
+    Texts folders = TEXTS(""), names = folder_names(top);
+    EACH (name, names) {
+        struct stat info;
+        if (**name != '.' && !text_among(*name, "node_modules vendor") &&
+            folders.count <= FOLDERS_MAX && lstat(path_join(top, *name), &info) == 0 &&
+            S_ISDIR(info.st_mode))
+            PUSH(&folders, *name);
+    }
+    return folders;
+}
+
+/* The folders are not listed, since they may be of any size. */
+static Texts files_named(const Proposal *proposal, Texts folders, const char *wanted) {
+    Texts names = text_split(wanted, ' '), files = {0};
+    texts_sort(&names);
+    EACH (folder, folders) {
+        AUTO_CLOSE int dir = open_beneath(AT_FDCWD, path_join(proposal->place->workspace, *folder),
+                                          O_PATH | O_DIRECTORY, 0);
+        struct stat info;
         EACH (name, names)
-            PUSH(&files, path_join(*folder, *name));
+            if (dir >= 0 && fstatat(dir, *name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+                PUSH(&files, path_join(*folder, *name));
     }
     return files;
 }
 
 void propose_packages(Proposal *proposal) {
-    Texts files = project_files(proposal);
-    for (size_t i = 0; i < COUNT(ecosystems); i++)
-        EACH (file, files)
-            if (text_among(path_name(*file), ecosystems[i].files)) {
-                proposal_allow(proposal, ecosystems[i].group, *file);
-                break;
-            }
+    Texts folders = project_folders(proposal);
+    for (size_t i = 0; i < COUNT(ecosystems); i++) {
+        Texts files = files_named(proposal, folders, ecosystems[i].files);
+        if (files.count)
+            proposal_allow(proposal, ecosystems[i].group, files.at[0]);
+    }
 }
 
 static uint64_t port_in_url(const char *word, size_t kind) {
@@ -90,8 +99,27 @@ static uint64_t port_in_mapping(const char *word, size_t kind) {
     return strtoul(end, NULL, 10);
 }
 
-static void read_line(Proposal *proposal, const char *file, const char *line) {
-    char *spaced = text_copy(line);
+typedef struct {
+    struct {
+        uint64_t number;
+        const char *database;
+    } at[FILE_PORTS_MAX];
+    size_t count;
+} FilePorts;
+
+static void add_port(FilePorts *ports, uint64_t number, const char *database) {
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->at[i].number == number)
+            return;
+    if (number && number <= UINT16_MAX && ports->count < FILE_PORTS_MAX) {
+        ports->at[ports->count].number = number;
+        ports->at[ports->count++].database = database;
+    }
+}
+
+static void read_line(const char *file, Bytes line, FilePorts *ports) {
+    POOL_SCOPE;
+    char *spaced = bytes_text(line);
     bool compose = text_among(path_name(file), COMPOSE_FILES);
     for (char *c = spaced; (c = strpbrk(c, compose ? "\t\r\"'=,[]" : "\t\r\"'="));)
         *c = ' ';
@@ -102,20 +130,36 @@ static void read_line(Proposal *proposal, const char *file, const char *line) {
                 compose ? port_in_mapping(words.at[i], kind) : port_in_url(words.at[i], kind);
             if (!compose && i && text_among(words.at[i - 1], databases[kind].variables))
                 port = strtoul(words.at[i], NULL, 10);
-            if (port)
-                proposal_host_port(proposal, port,
-                                   text_format("%s, according to %s", databases[kind].name, file));
+            add_port(ports, port, databases[kind].name);
         }
 }
 
+/* Gives the file's size. Nothing of it stays in memory. */
+static size_t read_settings(const Proposal *proposal, const char *file, FilePorts *ports) {
+    POOL_SCOPE;
+    const char *text = proposal_read(proposal, file);
+    Bytes rest = bytes_of(text ? text : ""), line;
+    size_t size = rest.size;
+    while (take_field(&rest, '\n', &line))
+        read_line(file, line, ports);
+    return size;
+}
+
 void propose_databases(Proposal *proposal) {
-    Texts files = project_files(proposal);
+    Texts files =
+        files_named(proposal, project_folders(proposal), COMPOSE_FILES " " SETTINGS_FILES);
+    size_t total = 0;
     EACH (file, files) {
-        const char *text = text_among(path_name(*file), COMPOSE_FILES " " SETTINGS_FILES)
-                               ? proposal_read(proposal, *file)
-                               : NULL;
-        Texts lines = text_split(text ? text : "", '\n');
-        EACH (line, lines)
-            read_line(proposal, *file, *line);
+        if (total >= SETTINGS_TOTAL_MAX) {
+            PUSH(&proposal->comments,
+                 text_format("The search for database ports ended before %s, after %s of settings.",
+                             *file, text_size(total)));
+            return;
+        }
+        FilePorts ports = {0};
+        total += read_settings(proposal, *file, &ports);
+        for (size_t i = 0; i < ports.count; i++)
+            proposal_host_port(proposal, ports.at[i].number,
+                               text_format("%s, according to %s", ports.at[i].database, *file));
     }
 }

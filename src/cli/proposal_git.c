@@ -28,8 +28,8 @@ static bool parse_remote(const char *text, Remote *out) {
     /* No wildcard, and no host that a policy would refuse. */
     return (ssh || text_is(url.scheme, "https")) && path[0] && !strstr(path, "..") &&
            !text_is(url.host, "localhost") && !host_is_address(url.host) &&
-           !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                              "-_./~")];
+           text_only(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                           "-_./~");
 }
 
 static bool has_gh_login(const Place *place, const char *host) {
@@ -45,9 +45,10 @@ static bool has_gh_login(const Place *place, const char *host) {
 static void propose_gh(Proposal *proposal, const char *host, Texts repositories) {
     bool public = text_is(host, "github.com");
     const char *api = public ? "api.github.com" : host, *base = public ? "" : "/api/v3";
+    const char *variable = public ? "GH_TOKEN" : "GH_ENTERPRISE_TOKEN";
+    PUSH(&proposal->variables, variable);
     proposal_line(proposal, "%s", "");
-    proposal_line(proposal, "[secret.%s] # your gh login, which stays outside",
-                  public ? "GH_TOKEN" : "GH_ENTERPRISE_TOKEN");
+    proposal_line(proposal, "[secret.%s] # your gh login, which stays outside", variable);
     proposal_line(proposal, "command = [\"gh\", \"auth\", \"token\", \"--hostname\", \"%s\"]",
                   host);
     proposal_line(proposal, "hosts = [\"%s\"%s]", host, public ? ", \"api.github.com\"" : "");

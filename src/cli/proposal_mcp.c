@@ -18,20 +18,13 @@ static const char *variable_in(const char *text) {
     return size && size <= 64 ? bytes_text(bytes_at(start + 2, size)) : NULL;
 }
 
-static bool has_secret(const Proposal *proposal, const char *name) {
-    EACH (line, proposal->tables)
-        if (strstr(*line, text_format("[secret.%s]", name)))
-            return true;
-    return false;
-}
-
 static void propose_key(Proposal *proposal, const char *name, const char *host,
                         const char *header) {
-    bool plain =
-        header[0] && strlen(header) <= 64 && header[0] != '-' &&
-        !text_lower(header)[strspn(text_lower(header), "abcdefghijklmnopqrstuvwxyz0123456789-")];
-    if (!plain || has_secret(proposal, name) || proposal->keys.count == KEYS_MAX)
+    bool plain = header[0] && strlen(header) <= 64 && header[0] != '-' &&
+                 text_only(text_lower(header), "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (!plain || texts_have(proposal->variables, name) || proposal->variables.count == KEYS_MAX)
         return;
+    PUSH(&proposal->variables, name);
     bool in_force = proposal->attended && getenv(name);
     const char *off = in_force ? "" : "# ";
     if (in_force)

@@ -131,3 +131,25 @@ def test_an_agents_first_interactive_run_offers_it_once(world, user, keys):
     assert first.process.wait(20) == 0 and bool(site.requests) == (keys == "y\n")
     second = Terminal(user, "hako", agent)
     assert second.process.wait(20) == 0 and b"[y/N]" not in second.read()
+
+
+def test_a_project_of_many_large_files_takes_little_memory(user):
+    for number in range(200):
+        with user.write(f"part{number}/.env", "PGPORT=5433\n").open("r+") as file:
+            file.truncate(1 << 20)
+    headers = {f"k{number}": f"${{KEY{number}}}" for number in range(1500)}
+    user.write(".mcp.json", json.dumps(
+        {"mcpServers": {"many": {"url": "https://mcp.example.com", "headers": headers}}}))
+    *shown, peak = user.run("python3", "-c", """if True:
+        import os, resource
+        os.system("ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=1 hako init --yes")
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)""").ok().splitlines()
+    assert int(peak) < 100 << 10
+    assert sum("[secret." in line for line in shown) == 8 and "5433," in "".join(shown)
+
+
+def test_settings_files_are_read_up_to_a_total(user):
+    for number in range(6):
+        user.write(f"part{number}/.env", f"PGPORT=600{number}\n#".ljust(1 << 20, "-"))
+    shown = user.hako("init", "--yes").ok()
+    assert "6003," in shown and "6004," not in shown and "4 MiB" in shown
