@@ -44,7 +44,8 @@ class FreshRoot:
 @pytest.fixture
 def fresh(world, root):
     fresh = FreshRoot(world, root)
-    fresh.install("$(find /media/depends -name '*.deb') /media/hako.deb")
+    # The README's command. The world has no mirror, so the dependencies come as files.
+    fresh.sh("apt install --yes $(find /media/depends -name '*.deb') /media/hako.deb").ok()
     return fresh
 
 
