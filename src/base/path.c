@@ -9,7 +9,7 @@
 
 #include "base/doubt.h"
 
-enum { LINKS_MAX = 40, REMOVE_DEPTH_MAX = 64 };
+enum { LINKS_MAX = 40, REMOVE_DEPTH_MAX = 64, LOOKUP_TRIES = 16 };
 
 const char *path_join(const char *folder, const char *name) {
     if (name[0] == '/' || !folder[0])
@@ -99,13 +99,22 @@ const char *path_resolve_partly(const char *path, Links *links) {
     return resolve(path, links, true);
 }
 
+/* A rename anywhere on the machine makes the kernel give up a confined lookup of "..". */
+static int open_confined(int dir, const char *path, const struct open_how *how) {
+    for (int tries = 1;; tries++) {
+        int fd = (int)syscall(SYS_openat2, dir, path, how, sizeof *how);
+        if (fd >= 0 || errno != EAGAIN || tries == LOOKUP_TRIES)
+            return fd;
+    }
+}
+
 int open_quietly(int dir, const char *path, int flags, mode_t mode) {
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
         .mode = flags & O_CREAT ? mode : 0,
         .resolve = RESOLVE_NO_SYMLINKS | (dir == AT_FDCWD ? 0 : RESOLVE_BENEATH),
     };
-    int fd = (int)syscall(SYS_openat2, dir, path[0] ? path : ".", &how, sizeof how);
+    int fd = open_confined(dir, path[0] ? path : ".", &how);
     if (fd < 0)
         doubt_note(path);
     return fd;
@@ -123,12 +132,24 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode) {
 int open_in_root(int root, const char *path, int flags) {
     struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC),
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    return open_confined(root, path, &how);
 }
 
 bool stat_beneath(int dir, const char *path, struct stat *out) {
     AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
     return fd >= 0 && (fstat(fd, out) == 0 || doubt_note(path));
+}
+
+bool identify_beneath(int dir, const char *path, FileIdentity *out) {
+    AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
+    struct statx info;
+    TRY(fd >= 0);
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &info) < 0)
+        return doubt_note(path);
+    struct timespec birth = {info.stx_btime.tv_sec, info.stx_btime.tv_nsec};
+    *out = (FileIdentity){info.stx_ino, info.stx_mask & STATX_BTIME ? nanoseconds(birth) : 0,
+                          S_ISDIR(info.stx_mode)};
+    return true;
 }
 
 bool read_beneath(int dir, const char *path, size_t limit, Bytes *out) {

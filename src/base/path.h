@@ -38,6 +38,14 @@ MUST_USE int open_quietly(int dir, const char *path, int flags, mode_t mode);
 MUST_USE int open_in_root(int root, const char *path, int flags);
 /* Like lstat. Records no message. */
 MUST_USE bool stat_beneath(int dir, const char *path, struct stat *out);
+/* What tells a file from a later one that is given the same inode. */
+typedef struct {
+    uint64_t inode;
+    int64_t birth; /* nanoseconds since 1970; 0 where the file system keeps none */
+    bool folder;
+} FileIdentity;
+/* Records no message. */
+MUST_USE bool identify_beneath(int dir, const char *path, FileIdentity *out);
 /* The content of a regular file, terminated, in the pool. */
 MUST_USE bool read_beneath(int dir, const char *path, size_t limit, Bytes *out);
 /* Opens the folder (O_PATH), making it and its parents with `mode` as needed. */

@@ -80,15 +80,24 @@ static Texts for_the_log(Texts words) {
     return kept;
 }
 
+static json_t *members_of(const Launching *program) {
+    return json_pack("{so so so}", "program", json_text(log_clean(program->path)), "arguments",
+                     json_texts(for_the_log(program->words)), "folder",
+                     json_text(log_clean(program->folder)));
+}
+
+static void log_allowed(json_t *members) {
+    json_object_set_new(members, "verdict", json_string("allowed"));
+    log_event((LogEvent){"exec", members});
+}
+
 /* EPERM, because after EACCES a search of PATH would go on to the next copy. */
-static void conclude(uint64_t token, json_t *members, const char *line, const char *refusal) {
-    traps_answer(token, refusal ? EPERM : TRAP_CONTINUE);
-    json_object_set_new(members, "verdict", json_string(refusal ? "blocked" : "allowed"));
-    if (refusal) {
-        json_object_set_new(members, "rule", json_text(refusal));
-        summary_add((Trouble){true, text_format("the command %.200s", line), NULL, refusal, NULL});
-    }
-    log_event((LogEvent){refusal ? "command" : "exec", members});
+static void refuse(uint64_t token, json_t *members, const char *line, const char *reason) {
+    traps_answer(token, EPERM);
+    json_object_set_new(members, "verdict", json_string("blocked"));
+    json_object_set_new(members, "rule", json_text(reason));
+    summary_add((Trouble){true, text_format("the command %.200s", line), NULL, reason, NULL});
+    log_event((LogEvent){"command", members});
 }
 
 static void on_answered(uint64_t token, bool allowed, const char *why) {
@@ -97,8 +106,12 @@ static void on_answered(uint64_t token, bool allowed, const char *why) {
         link = &(*link)->next;
     AUTO_FREE Waiting *call = *link;
     *link = call->next;
-    conclude(token, call->members, call->line,
-             allowed ? NULL : text_format("%s, and %s", call->reason, why));
+    if (allowed) {
+        traps_answer(token, TRAP_CONTINUE);
+        log_allowed(call->members);
+    } else {
+        refuse(token, call->members, call->line, text_format("%s, and %s", call->reason, why));
+    }
     note_answer((struct Answer){call->pid, allowed, call->script});
     free(call->line);
     free(call->reason);
@@ -118,56 +131,36 @@ static bool is_the_command(const Launching *program) {
     return runs_env(program->pid);
 }
 
-void programs_judge(const Run *run, const Launching *program) {
-    const Policy *policy = &run->request->policy;
-    AUTO_CLOSE int file = open_in_root(run->box.root.root, program->path, O_PATH);
-    /* A search of PATH tries many that are not there. In a nested box, paths start elsewhere. */
-    if (program->pid == run->box.pid ||
-        (file < 0 && !run->plan.nested && !path_below(program->path, "/proc") &&
-         !path_below(program->path, "/dev") && !text_ends_with(program->path, " (deleted)"))) {
-        traps_answer(program->token, TRAP_CONTINUE);
-        return;
-    }
-    Verdict verdict = {ALLOWED, ""};
-    if (commands_have_rules(policy)) {
-        const char *real = file >= 0 ? link_target(AT_FDCWD, fd_path(file)) : NULL;
-        Texts arguments = program->words.count
-                              ? (Texts){program->words.at + 1, program->words.count - 1}
-                              : program->words;
-        verdict = commands_judge(
-            policy, TEXTS(path_name(program->path), path_name(real ? real : program->path)),
-            arguments, is_the_command(program));
-        if (was_just_approved(program) && verdict.outcome == NEEDS_APPROVAL)
-            verdict.outcome = ALLOWED;
-        if (!program->whole)
-            verdict =
-                (Verdict){REFUSED_BY_RULE,
-                          "its arguments could not be read, so the command rules cannot judge it"};
-    }
-    if (verdict.outcome == ALLOWED)
-        traps_answer(program->token, TRAP_CONTINUE); /* before the work of logging it */
-    Texts logged = for_the_log(program->words);
-    json_t *members =
-        json_pack("{so so so}", "program", json_text(log_clean(program->path)), "arguments",
-                  json_texts(logged), "folder", json_text(log_clean(program->folder)));
-    if (verdict.outcome != NEEDS_APPROVAL) {
-        conclude(program->token, members, text_shell_words(logged),
-                 verdict.outcome == ALLOWED ? NULL : verdict.reason);
-        return;
-    }
+/* `file` is the program, or negative. */
+static Verdict judge(const Policy *policy, const Launching *program, int file) {
+    if (!commands_have_rules(policy))
+        return (Verdict){ALLOWED, ""};
+    const char *real = file >= 0 ? link_target(AT_FDCWD, fd_path(file)) : NULL;
+    Texts words = program->words;
+    Verdict verdict = commands_judge(
+        policy, TEXTS(path_name(program->path), path_name(real ? real : program->path)),
+        words.count ? (Texts){words.at + 1, words.count - 1} : words, is_the_command(program));
+    if (was_just_approved(program) && verdict.outcome == NEEDS_APPROVAL)
+        verdict.outcome = ALLOWED;
+    if (!program->whole)
+        return (Verdict){REFUSED_BY_RULE,
+                         "its arguments could not be read, so the command rules cannot judge it"};
+    return verdict;
+}
+
+static void ask(const Launching *program, const char *reason) {
     const char *script = script_line(program->path, program->words, program->words.count > 0);
     if (was_just_refused(program, script)) {
         traps_answer(program->token, EPERM);
-        json_decref(members);
         return;
     }
     Waiting *call = allocate(sizeof *call);
     *call = (Waiting){waiting,
                       program->token,
                       program->pid,
-                      members,
-                      duplicate(text_shell_words(logged)),
-                      duplicate(verdict.reason),
+                      members_of(program),
+                      duplicate(text_shell_words(for_the_log(program->words))),
+                      duplicate(reason),
                       duplicate(script)};
     waiting = call;
     approvals_ask(
@@ -175,8 +168,34 @@ void programs_judge(const Run *run, const Launching *program) {
                  text_format("run %s\nprogram: %s\nfolder: %s",
                              approvals_exact(text_shell_words(program->words)),
                              approvals_exact(program->path), approvals_exact(program->folder)),
-                 verdict.reason, NULL,
+                 reason, NULL,
                  json_pack("{so so so}", "program", json_text(program->path), "arguments",
                            json_texts(program->words), "folder", json_text(program->folder)),
                  on_answered, program->token});
+}
+
+/* Whether this errno of the supervisor's lookup means that the exec fails too. In a nested box,
+ * paths start elsewhere. */
+static bool is_missing(const Run *run, const char *path, int error) {
+    return (error == ENOENT || error == ENOTDIR || error == EACCES) && !run->plan.nested &&
+           !path_below(path, "/proc") && !path_below(path, "/dev") &&
+           !text_ends_with(path, " (deleted)");
+}
+
+void programs_judge(const Run *run, const Launching *program) {
+    AUTO_CLOSE int file = open_in_root(run->box.root.root, program->path, O_PATH);
+    if (file < 0 && is_missing(run, program->path, errno)) { /* a search of PATH tries many */
+        traps_answer(program->token, TRAP_CONTINUE);
+        return;
+    }
+    Verdict verdict = judge(&run->request->policy, program, file);
+    if (verdict.outcome == ALLOWED) {
+        traps_answer(program->token, TRAP_CONTINUE); /* before the work of logging it */
+        log_allowed(members_of(program));
+    } else if (verdict.outcome == NEEDS_APPROVAL) {
+        ask(program, verdict.reason);
+    } else {
+        refuse(program->token, members_of(program), text_shell_words(for_the_log(program->words)),
+               verdict.reason);
+    }
 }

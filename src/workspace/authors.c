@@ -88,14 +88,9 @@ bool authors_box_is_quiet(void) {
 
 bool authors_box_cannot_have_made(int dir, const char *path) {
     TRY(authors_box_is_quiet());
-    if (!authors.ever)
-        return true;
-    AUTO_CLOSE int fd = open_quietly(dir, path, O_PATH | O_NOFOLLOW, 0);
-    struct statx info;
-    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &info) == 0 &&
-           info.stx_mask & STATX_BTIME &&
-           nanoseconds((struct timespec){info.stx_btime.tv_sec, info.stx_btime.tv_nsec}) >
-               authors.quiet_since;
+    FileIdentity file;
+    return !authors.ever ||
+           (identify_beneath(dir, path, &file) && file.birth > authors.quiet_since);
 }
 
 bool authors_box_named(const char *name) {

@@ -29,17 +29,11 @@ static const char *memory_file_of(const Share *share) {
 
 /* An inode's number is used again, so its time of birth goes with it where that is kept. */
 static bool identify(const Share *share, const char *path, Masked *out) {
-    AUTO_CLOSE int fd = open_beneath(share->fd, path, O_PATH | O_NOFOLLOW, 0);
-    struct statx info;
-    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &info) < 0) {
-        doubt_note(path);
-        return false;
-    }
-    out->inode = info.stx_ino;
-    out->birth = info.stx_mask & STATX_BTIME
-                     ? (uint64_t)info.stx_btime.tv_sec * 1000000000 + info.stx_btime.tv_nsec
-                     : 0;
-    out->folder = S_ISDIR(info.stx_mode);
+    FileIdentity file;
+    TRY(identify_beneath(share->fd, path, &file));
+    out->inode = file.inode;
+    out->birth = (uint64_t)file.birth;
+    out->folder = file.folder;
     return true;
 }
 

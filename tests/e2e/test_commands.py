@@ -98,3 +98,14 @@ def test_rules_are_refused_inside_another_box_and_the_outer_ones_hold(user):
     assert refused.status == 125 and "command rules cannot be enforced" in refused.err
     user.hako("--nested", *rule, "--", "hako", "sh", "-c", "touch a; mkdir b").ok()
     assert [name for name in "ab" if user.path(name).exists()] == ["b"]
+
+
+def test_a_program_is_judged_while_files_are_being_renamed(user):
+    """A rename anywhere makes the kernel give up a confined lookup of ".."."""
+    user.sh("touch ~/a && ln -s $(printf '.git/../%.0s' $(seq 400))echo link && "
+            "cp /bin/echo .").ok()
+    user.start("/usr/bin/python3", "-Sc", "import os\nwhile 1: os.rename('a', 'b'); "
+               "os.rename('b', 'a')", cwd=user.home)
+    result = user.box("for n in $(seq 50); do ./link no; done; ./link yes",
+                      "--deny-command", "link no")
+    assert result.out == "yes\n"
