@@ -30,9 +30,10 @@ Texts profiles_names(const Place *place) {
 bool profiles_read(const Place *place, const char *name, Profile *out) {
     const char *path = text_format("%s/%s.toml", user_folder(place), name);
     Bytes content;
+    struct stat info;
     *out = (Profile){name, text_format("profile %s", name),
                      is_built_in_profile(name) ? built_in_text(name) : NULL};
-    if (!file_exists(path))
+    if (lstat(path, &info) < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG))
         return true;
     TRY(file_read(AT_FDCWD, path, TOML_SIZE_MAX, &content));
     *out = (Profile){name, path, (const char *)content.data};
@@ -59,12 +60,15 @@ static bool may_list(const char *text, const char *name) {
 const char *profiles_name_for(const Place *place, const char *command) {
     const char *name = path_name(command);
     Texts names = profiles_names(place);
+    if (texts_have(names, name))
+        return name;
     EACH (each, names) {
         Profile profile;
         Policy layer = {0};
-        if (!texts_have(names, name) && profiles_read(place, *each, &profile) && profile.text &&
-            may_list(profile.text, name) && profiles_parse(place, &profile, &layer) &&
-            texts_have(policy_texts(&layer, AGENT_COMMANDS), name))
+        /* A damaged one is chosen, so that its error stops a run that would lack its rules. */
+        if (profiles_read(place, *each, &profile) && profile.text && may_list(profile.text, name) &&
+            (!profiles_parse(place, &profile, &layer) ||
+             texts_have(policy_texts(&layer, AGENT_COMMANDS), name)))
             return *each;
     }
     return name;

@@ -258,3 +258,13 @@ def test_geminis_sandbox_is_off_until_nested_or_else_refused(user):
     user.write(".gemini/settings.json", on)
     refused = user.hako("gemini")
     assert refused.status == 125 and "--nested" in refused.err
+
+
+def test_a_profile_that_cannot_be_read_is_not_passed_over(user):
+    user.write("~/.config/hako/profiles/own.toml", "agent.commands = ['true']\nfiles.dny = []")
+    refused = user.hako("true")
+    assert refused.status == 125 and "own.toml:2" in refused.err
+    user.sh("ln -s gone ~/.config/hako/profiles/claude.toml").ok()
+    refused = user.hako("claude")
+    assert refused.status == 125 and "claude.toml" in refused.err
+    user.hako("echo").ok()
