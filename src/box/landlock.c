@@ -33,13 +33,21 @@ static uint64_t file_rights(int abi) {
     return abi >= LANDLOCK_FILES_ABI ? (1ULL << count) - 1 : 0;
 }
 
-const char *landlock_describe(int abi, bool nested) {
+/* Below a sandbox that has file rules, a layer without any refuses every rename across folders. So
+ * where one may be built, the scopes are kept only if no namespace does their work. */
+static bool has_scopes(int abi, const Plan *plan) {
+    return abi >= LANDLOCK_SCOPES_ABI &&
+           !(plan && plan->nested && !plan->has_guest && plan->own_network);
+}
+
+const char *landlock_describe(int abi, const Plan *plan) {
+    bool nested = plan && plan->nested;
     Texts parts = {0};
     if (!nested && abi >= LANDLOCK_FILES_ABI)
         PUSH(&parts, "files");
     if (!nested && abi >= LANDLOCK_SOCKETS_ABI)
         PUSH(&parts, "the host's named sockets");
-    if (abi >= LANDLOCK_SCOPES_ABI)
+    if (has_scopes(abi, plan))
         PUSH(&parts, "abstract sockets, signals");
     if (abi <= 0)
         return "not offered by this kernel; the namespaces stand alone";
@@ -82,7 +90,7 @@ bool landlock_box_rules(const Plan *plan, int root, int *ruleset) {
     /* Any file rule forbids mounting, even in a namespace of one's own. */
     uint64_t handled = plan->nested ? 0 : file_rights(plan->landlock_abi);
     uint64_t scopes =
-        plan->landlock_abi >= LANDLOCK_SCOPES_ABI ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
+        has_scopes(plan->landlock_abi, plan) ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
     *ruleset = LANDLOCK_NO_RULES;
     if (!handled && !scopes)
         return true;

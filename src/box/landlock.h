@@ -13,8 +13,8 @@ enum {
 
 /* 0 if the kernel has no Landlock, or has it switched off; negative if it cannot be asked. */
 int landlock_abi(void);
-/* What it adds to this plan's box, in words. */
-const char *landlock_describe(int abi, bool nested);
+/* What it adds to this plan's box, in words; with NULL, to a usual one. */
+const char *landlock_describe(int abi, const Plan *plan);
 
 /* What the plan grants in the box's root, as a descriptor or LANDLOCK_NO_RULES. */
 MUST_USE bool landlock_box_rules(const Plan *plan, int root, int *ruleset);

@@ -132,7 +132,7 @@ static bool examine(bool json) {
               : listener
                   ? "allow list, with notifications"
                   : "allow list; an outer sandbox has the notifications, so programs go unnamed");
-    cli_print("Landlock    %s", landlock_describe(landlock_abi(), false));
+    cli_print("Landlock    %s", landlock_describe(landlock_abi(), NULL));
     cli_print("cgroup v2   %s", cgroup ? text_format("delegated at %s: limits are exact", cgroup)
                                        : "none is delegated to you: limits are approximate");
     print_walls(wall_list);

@@ -134,7 +134,7 @@ static void print_wall(const Plan *plan) {
         plan->own_network ? "net, " : "");
     cli_print("  seccomp    an allow list; nested namespaces are %s",
               plan->nested ? "allowed, which exposes more of the kernel" : "refused");
-    cli_print("  Landlock   %s", landlock_describe(plan->landlock_abi, plan->nested));
+    cli_print("  Landlock   %s", landlock_describe(plan->landlock_abi, plan));
     if (plan->nested)
         cli_print(
             "  nesting    its price: no Landlock file rules, and more of the kernel; %s",

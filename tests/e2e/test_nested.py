@@ -116,3 +116,10 @@ def test_explain_states_the_price(user):
         assert "more of the kernel" in shown and "no Landlock file rules" in shown
     assert "only detect and restore" in direct and "guards still hold" in review
     assert "detect and restore" not in review + user.hako("explain").ok()
+
+
+def test_an_inner_box_renames_across_folders(user):
+    user.write("from/file", "")
+    user.mkdir("to")
+    user.hako("--nested", "hako", "/usr/bin/python3", "-Sc",
+              "import os; os.rename('from/file', 'to/file')").ok()
