@@ -41,7 +41,6 @@ static bool plan_workspace(Plan *plan) {
     const char *top = request->place.workspace;
     if (!top)
         return true;
-
     TRY(plan_check_shareable(plan, top));
     PUSH(&plan->mounts, (Mount){MOUNT_SHARE, top, top, .granted = true, .why = "the workspace",
                                 .writable = !policy_is(&request->policy, FILES_MODE, "read-only")});

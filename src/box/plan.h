@@ -50,11 +50,10 @@ typedef struct {
     bool has_guest;
     bool own_network;
     bool nested;         /* namespaces and mounts can be made inside */
-    bool restores;       /* by the command, so a guard may be got round, and is then put back */
-    bool traps_writing;  /* and of each that changes one by its path, while guards are still missing
-                          */
+    bool restores;       /* the command can do so, and get round a guard, which is then put back */
     bool traps_creating; /* the supervisor hears of each call that can create a file */
-    bool traps_renaming; /* or at least of each rename */
+    bool traps_writing;  /* and of each that changes one by its path: guards are still missing */
+    bool traps_renaming; /* it hears at least of each rename */
     bool holds_programs; /* command rules can keep an exec waiting */
     int landlock_abi;    /* 0 if the kernel has none */
     Texts warnings;      /* shown by every run */

@@ -59,9 +59,13 @@ static const char *send_to(int type, const struct sockaddr *address, size_t size
     return connect(fd, address, (socklen_t)size) == 0 ? mark(fd) : NULL;
 }
 
-static const char *send_to_port(int type, const char *port) {
-    struct sockaddr_in address = {
+static struct sockaddr_in localhost_at(const char *port) {
+    return (struct sockaddr_in){
         AF_INET, htons((uint16_t)number_of(port)), {htonl(INADDR_LOOPBACK)}};
+}
+
+static const char *send_to_port(int type, const char *port) {
+    struct sockaddr_in address = localhost_at(port);
     return send_to(type, (struct sockaddr *)&address, sizeof address);
 }
 
@@ -76,8 +80,7 @@ static const char *send_udp(const char *port) {
 /* All that a server says before it closes. */
 static const char *visit(const char *port) {
     enum { PATIENCE_MS = 5000 };
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)number_of(port)), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = localhost_at(port);
     char reply[256] = "";
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool open = fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;

@@ -68,17 +68,27 @@ static bool open_session(int client) {
            message_send_fds(client, CONTROL_DONE, fields, (int[]){theirs, run->box.root.root}, 2);
 }
 
+static bool reply_done(int client, json_t *result) {
+    AUTO_JSON json_t *released = result;
+    return message_send(client, CONTROL_DONE, TEXTS(json_written(released, false)));
+}
+
 static bool serve(int client, const Message *request) {
-    AUTO_JSON json_t *questions = request->type == CONTROL_QUESTIONS ? approvals_waiting() : NULL;
-    if (request->type == CONTROL_EXEC)
+    switch (request->type) {
+    case CONTROL_QUESTIONS:
+        return reply_done(client, approvals_waiting());
+    case CONTROL_ANSWER:
+        return approvals_answer(message_text(request, 0), message_text(request, 1)) &&
+               reply_done(client, NULL);
+    case CONTROL_RULE:
+        return change_rule(request) && reply_done(client, NULL);
+    case CONTROL_STOP:
+        return stop_run() && reply_done(client, NULL);
+    case CONTROL_EXEC:
         return open_session(client);
-    TRY(request->type == CONTROL_ANSWER
-            ? approvals_answer(message_text(request, 0), message_text(request, 1))
-        : request->type == CONTROL_RULE ? change_rule(request)
-        : request->type == CONTROL_STOP
-            ? stop_run()
-            : questions || fail("this run's hako does not know that request"));
-    return message_send(client, CONTROL_DONE, TEXTS(json_written(questions, false)));
+    default:
+        return fail("this run's hako does not know that request");
+    }
 }
 
 static void on_request(void *owner) {

@@ -48,8 +48,7 @@ static bool mark_checkpoint(Marks *marks, const Checkpoint *checkpoint) {
 }
 
 static bool is_live(const Collector *collector, const Checkpoint *checkpoint) {
-    RunRecord run;
-    return !checkpoint->after && runs_find(collector->place, checkpoint->run, &run) && run.live;
+    return !checkpoint->after && !runs_is_over(collector->place, checkpoint->run);
 }
 
 /* From the newest back, for as long as they fit. */
