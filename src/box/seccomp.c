@@ -362,17 +362,17 @@ static const CreatingCall creating_calls[] = {
     {SYS_mkdirat, {0, 1}},
     {SYS_mknodat, {0, 1}},
     {SYS_symlinkat, {1, 2}},
-    {SYS_linkat, {2, 3}},
-    {SYS_renameat, {2, 3}, true, {0, 1}},
-    {SYS_renameat2, {2, 3}, true, {0, 1}},
+    {SYS_linkat, {2, 3}, FROM_LINKING, {0, 1}},
+    {SYS_renameat, {2, 3}, FROM_RENAMING, {0, 1}},
+    {SYS_renameat2, {2, 3}, FROM_RENAMING, {0, 1}},
 #ifdef __x86_64__
     {SYS_open, {-1, 0}},
     {SYS_creat, {-1, 0}},
     {SYS_mkdir, {-1, 0}},
     {SYS_mknod, {-1, 0}},
     {SYS_symlink, {-1, 1}},
-    {SYS_link, {-1, 1}},
-    {SYS_rename, {-1, 1}, true, {-1, 0}},
+    {SYS_link, {-1, 1}, FROM_LINKING, {-1, 0}},
+    {SYS_rename, {-1, 1}, FROM_RENAMING, {-1, 0}},
 #endif
 };
 
@@ -408,7 +408,8 @@ static void add_traps(Filter *filter, const Plan *plan) {
     if (plan->own_network)
         filter->of[SYS_connect] = &trap_internet;
     for (size_t i = 0; i < COUNT(creating_calls); i++)
-        if (plan->traps_creating || (plan->traps_renaming && creating_calls[i].renames))
+        if (plan->traps_creating ||
+            (plan->traps_renaming && creating_calls[i].origin == FROM_RENAMING))
             filter->of[creating_calls[i].number] = &trap;
     if (!plan->traps_creating)
         return;

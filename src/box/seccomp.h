@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     short number;
     PathArguments to;
-    bool renames;
+    enum { FROM_NOTHING, FROM_LINKING, FROM_RENAMING } origin;
     PathArguments from;
 } CreatingCall;
 

@@ -74,6 +74,8 @@ bool place_git_dirs(const char *top, const char **git_dir, const char **common) 
     } else if (own != dot_git) {
         TRY(config_names_work_tree(own, top));
     }
+    /* It will be shared, and files in the workspace alone can make pointers that agree. */
+    TRY(own == dot_git || file_exists(path_join(shared, "HEAD")));
     *git_dir = own;
     *common = shared;
     return true;

@@ -17,7 +17,6 @@
 #include "run/network.h"
 #include "run/programs.h"
 #include "run/summary.h"
-#include "workspace/git_calls.h"
 #include "workspace/review.h"
 #include "workspace/upkeep.h"
 
@@ -148,8 +147,11 @@ static int judge_creating(const Run *run, const Call *call, const CreatingCall *
         return EINTR;
     if (upkeep_is_behind())
         hurry_for(run, call, kind->to);
-    upkeep_before_creating((pid_t)call->pid, call->data.nr, path);
-    if (kind->renames)
+    if (upkeep_is_behind() && kind->origin != FROM_NOTHING)
+        hurry_for(run, call, kind->from);
+    if (upkeep_before_creating((pid_t)call->pid, call->data.nr, name))
+        upkeep_before_creating_at(resolve(run, call, kind->to));
+    if (kind->origin == FROM_RENAMING)
         return judge_rename(run, call, kind, name);
     if (!text_is(name, ".git"))
         return TRAP_CONTINUE;

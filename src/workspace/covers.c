@@ -11,10 +11,13 @@
 
 #define FOR_GIT "git runs or follows it"
 
-typedef struct {
+/* One for each of covers->shared, since a guarded link can lead into another. */
+typedef struct Planner {
     Plan *plan;
     Covers *covers;
     Covered *covered;
+    struct Planner *all;
+    Survey survey;
     Map done; /* paths that have their cover */
 } Planner;
 
@@ -99,18 +102,32 @@ static void guard(Planner *planner, const char *path, const char *why) {
     guard_link_targets(planner, path, why, 3);
 }
 
+/* The planner of a writable share that holds this real path, the given one before any other. */
+static Planner *planner_for(Planner *planner, const char *real) {
+    if (path_below(real, planner->covered->share.top))
+        return planner;
+    for (size_t i = 0; i < planner->covers->shared.count; i++) {
+        const Share *share = &planner->all[i].covered->share;
+        if (share->guarded && path_below(real, share->top))
+            return &planner->all[i];
+    }
+    return NULL;
+}
+
 /* For a path that git's config or a link names. It is guarded even if it does not exist yet. */
 static void guard_real(Planner *planner, const char *real, const char *why) {
-    const char *top = planner->covered->share.top;
     Links links = {0};
-    const char *end = path_resolve_partly(real, &links), *path = path_below(end, top);
-    EACH (link, links)
-        if (path_below(link->path, top))
-            guard(planner, path_below(link->path, top), why);
-    if (!path || !path[0])
+    const char *end = path_resolve_partly(real, &links);
+    EACH (link, links) {
+        Planner *holder = planner_for(planner, link->path);
+        if (holder)
+            guard(holder, path_below(link->path, holder->covered->share.top), why);
+    }
+    Planner *holder = planner_for(planner, end);
+    if (!holder || text_is(end, holder->covered->share.top))
         return;
     rules_add(&planner->covers->rules.guards, glob_quote(end), why);
-    guard(planner, path, why);
+    guard(holder, path_below(end, holder->covered->share.top), why);
 }
 
 static void guard_named_in_config(Planner *planner, const char *file, const char *work_tree,
@@ -141,12 +158,14 @@ static void guard_for_repository(Planner *planner, const char *git_dir, const ch
 
 /* Another worktree's folder is none of this box's business, and would be pruned as abandoned. */
 static bool is_of_worktree_outside(const Planner *planner, const char *path) {
+    const Share *share = &planner->covered->share;
+    const char *real = path_join(share->top, path);
     Bytes content, line;
     return text_is(path_name(path_parent(path)), "worktrees") &&
-           read_beneath(planner->covered->share.fd, path_join(path, "gitdir"), 4096, &content) &&
+           read_beneath(share->fd, path_join(path, "gitdir"), 4096, &content) &&
            take_field(&content, '\n', &line) &&
-           !path_below(bytes_text(line), planner->covered->share.top) &&
-           !text_is(path_join(planner->covered->share.top, path), planner->covers->place->git_dir);
+           !path_below(path_clean(path_join(real, bytes_text(line))), share->top) &&
+           !text_is(real, planner->covers->place->git_dir);
 }
 
 static void guard_git_folder(Planner *planner, const char *path) {
@@ -182,8 +201,8 @@ static void guard_pointer(Planner *planner, const char *path) {
         guard_for_repository(planner, git_dir, common, work_tree);
 }
 
-static void plan_guards(Planner *planner, const Survey *survey) {
-    EACH (finding, survey->findings) {
+static void plan_guards(Planner *planner) {
+    EACH (finding, planner->survey.findings) {
         if (finding->kind == FOUND_GUARD)
             guard(planner, finding->path,
                   text_format("guard %s, %s", finding->rule->text, finding->rule->origin));
@@ -194,7 +213,7 @@ static void plan_guards(Planner *planner, const Survey *survey) {
         else if (finding->kind == FOUND_LINK)
             guard(planner, finding->path, "a guarded path leads through it");
     }
-    planner->covered->journal.complete = !survey->cut_short;
+    planner->covered->journal.complete = !planner->survey.cut_short;
 }
 
 /* Held changes in a guarded folder that the host lacks need a place to be mounted on. */
@@ -221,11 +240,11 @@ static void plan_held_folders(Planner *planner) {
         }
 }
 
-static void plan_masks(Planner *planner, const Survey *survey) {
+static void plan_masks(Planner *planner) {
     Share *share = &planner->covered->share;
     const Place *place = planner->covers->place;
     AUTO_MAP Map hidden = {0};
-    EACH (finding, survey->findings) {
+    EACH (finding, planner->survey.findings) {
         Mount mount = {MOUNT_DENY, path_join(share->inside, finding->path),
                        .why = "it cannot be checked for masks"};
         bool hides = finding->kind == FOUND_MASK || finding->kind == FOUND_DENY;
@@ -234,6 +253,8 @@ static void plan_masks(Planner *planner, const Survey *survey) {
             map_has(&hidden, mount.target))
             continue;
         map_put(&hidden, mount.target, NULL);
+        if (!hides)
+            survey_note_shut(share, finding->path);
         PUSH(&planner->plan->mounts, mount);
         const char *path = path_below(mount.target, share->inside);
         PUSH(&planner->covers->hidden,
@@ -245,29 +266,42 @@ static void plan_masks(Planner *planner, const Survey *survey) {
     }
 }
 
-static bool plan_share(Plan *plan, Covers *covers, Covered *covered) {
-    Share *share = &covered->share;
-    Planner planner = {plan, covers, covered};
+static bool survey_share(Planner *planner, const Rules *rules) {
+    Plan *plan = planner->plan;
+    Share *share = &planner->covered->share;
     TRY((share->fd = open_beneath(AT_FDCWD, share->top, O_PATH | O_DIRECTORY, 0)) >= 0);
-    journal_begin(&covered->journal, plan->restores);
+    journal_begin(&planner->covered->journal, plan->restores);
+    /* A wall's program opens files by descriptor, so the traps cannot make up for a short walk. */
+    planner->survey = (Survey){rules, share, plan->has_guest ? SIZE_MAX : SURVEY_BUDGET};
+    survey_walk(&planner->survey, "");
+    masks_recall(share, &planner->survey);
+    if (planner->survey.cut_short)
+        PUSH(&plan->notes, text_format("%s is large: below its top folders, the built-in masks and "
+                                       "guards are laid two seconds into the run",
+                                       share->top));
+    return true;
+}
+
+static bool plan_shares(Plan *plan, Covers *covers) {
+    size_t count = covers->shared.count;
+    Planner *all = pool_allocate(count * sizeof *all);
     Rules rules = covers->rules; /* the findings point into its lists, which must not move */
     rules.guards = (RuleList){0};
     EACH (rule, covers->rules.guards)
         PUSH(&rules.guards, *rule);
-    /* A wall's program opens files by descriptor, so the traps cannot make up for a short walk. */
-    Survey survey = {&rules, share, plan->has_guest ? SIZE_MAX : SURVEY_BUDGET};
-    survey_walk(&survey, "");
-    masks_recall(share, &survey);
-    if (share->guarded) {
-        plan_guards(&planner, &survey);
-        plan_held_folders(&planner);
+    for (size_t i = 0; i < count; i++) {
+        all[i] = (Planner){plan, covers, &covers->shared.at[i], all};
+        TRY(survey_share(&all[i], &rules));
     }
-    plan_masks(&planner, &survey);
-    map_free(&planner.done);
-    if (survey.cut_short)
-        PUSH(&plan->notes, text_format("%s is large: below its top folders, the built-in masks and "
-                                       "guards are laid two seconds into the run",
-                                       share->top));
+    for (size_t i = 0; i < count; i++)
+        if (all[i].covered->share.guarded)
+            plan_guards(&all[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].covered->share.guarded)
+            plan_held_folders(&all[i]);
+        plan_masks(&all[i]);
+        map_free(&all[i].done);
+    }
     return true;
 }
 
@@ -302,8 +336,8 @@ bool covers_plan(Plan *plan, Covers *out) {
                             held_of(place, mount->source)},
                            {.fd = -1}});
     }
+    TRY(plan_shares(plan, out));
     EACH (covered, out->shared) {
-        TRY(plan_share(plan, out, covered));
         plan->traps_renaming = review;
         plan->traps_creating |= covered->share.guarded;
         plan->traps_writing |= covered->share.guarded && !covered->journal.complete;

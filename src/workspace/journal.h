@@ -20,6 +20,8 @@ void journal_begin(Journal *journal, bool nested);
 MUST_USE bool journal_store(Journal *journal, const Place *place, const Share *share,
                             const Rules *rules);
 void journal_own(Journal *journal, const Share *share, const char *path);
+/* The host has removed it, so what appears there next is not the host's for certain. */
+void journal_disown(Journal *journal, const Share *share, const char *path);
 void journal_set_complete(Journal *journal);
 bool journal_owns(const Journal *journal, const Share *share, const char *path);
 /* Whether the path is as it was before the run. */
@@ -31,7 +33,8 @@ void journal_remove(Journal *journal);
 
 /* The files of all runs, live or killed. */
 Texts journal_files(const Place *place);
-/* Takes over the journal of a killed run, with the share and the guards that it had. */
+/* Takes over the journal of a killed run, with the share and the guards that it had. False
+ * also while its folder is away, as on a drive that is not mounted: the journal then waits. */
 MUST_USE bool journal_adopt(const Place *place, const char *file, Journal *journal, Share *share,
                             Rules *rules);
 /* When the first of the other runs on this share began; INT64_MAX if there is none. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/doubt.h"
+#include "workspace/layer.h"
 
 /* Once the budget is spent, folders this near the top still get a look for these names. */
 enum { GLANCE_DEPTH = 2 };
@@ -46,6 +47,18 @@ static bool is_closed(const Walk *walk, const char *path) {
     TRY(fd >= 0 && fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
         (info.st_mode & 0500) != 0500);
     return !survey->opens_up || chmod(fd_path(fd), (info.st_mode & 07777) | 0500) < 0;
+}
+
+void survey_note_shut(Share *share, const char *path) {
+    struct stat info;
+    if (stat_beneath(share->fd, path, &info))
+        PUSH(&share->shut, stamp_of(&info));
+}
+
+static bool is_shut_as_at_start(const Share *share, const char *path) {
+    struct stat info;
+    return share->shut.count && stat_beneath(share->fd, path, &info) &&
+           texts_have(share->shut, stamp_of(&info));
 }
 
 static void add_git_folder(Walk *walk, const char *path, unsigned depth);
@@ -104,6 +117,8 @@ static void judge(Walk *walk, const Folder *parent, const char *path, unsigned c
     Candidate entry = {survey->share->top, path, type == DT_DIR};
     const char *name = path_name(path);
     Folder folder = {NULL, parent->depth + 1, parent->built_in, parent->guarded};
+    if (survey->opens_up && entry.folder && is_shut_as_at_start(survey->share, path))
+        return;
     if (!survey->guards_only && judge_hiding(walk, parent, entry) && entry.folder &&
         !survey->share->guarded)
         return;

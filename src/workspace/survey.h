@@ -12,6 +12,7 @@ typedef struct {
     bool guarded; /* the box writes to the host's own copy */
     Held held;
     Map masked; /* see masks.h */
+    Texts shut; /* stamps of the folders that were closed, and so denied, from the start */
 } Share;
 
 typedef enum {
@@ -37,7 +38,7 @@ typedef struct {
     const Rules *rules;
     const Share *share;
     size_t budget; /* entries to read for the built-in patterns; the policy's own have no limit */
-    bool opens_up; /* a closed folder is opened up, instead of found */
+    bool opens_up; /* a folder that the box may have closed is opened up, instead of found */
     bool guards_only;
     bool everywhere; /* also into dependency folders and git folders */
     /* Called for every entry, if not NULL. */
@@ -50,5 +51,7 @@ typedef struct {
 
 enum { SURVEY_BUDGET = 4000 };
 
+/* Adds a folder to share->shut. */
+void survey_note_shut(Share *share, const char *path);
 /* Judges `path` and what is below it; "" is the whole share. */
 void survey_walk(Survey *survey, const char *path);

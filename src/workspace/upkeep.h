@@ -10,7 +10,9 @@ void upkeep_start(Covers *covers, const Plan *plan, const Box *box, void (*tell)
 bool upkeep_is_behind(void);
 /* Makes up for that now, if the box is about to write to a guarded path. */
 void upkeep_hurry_for(const char *inside);
-/* The box is about to create this path, or to rename something to it. */
-void upkeep_before_creating(pid_t thread, long call, const char *path);
+/* The box is about to create something of this name, or to rename something to it. True if a
+ * pattern knows the name: the second function then wants the whole path. */
+MUST_USE bool upkeep_before_creating(pid_t thread, long call, const char *name);
+void upkeep_before_creating_at(const char *inside);
 /* The last look, once the box has ended. */
 void upkeep_stop(void);

@@ -289,3 +289,15 @@ def test_three_hundred_worktrees(user, where):
     result = user.box("git worktree list | wc -l; echo x >.git/worktrees/299/commondir")
     assert result.out == "301\n" and "hako" not in result.err
     assert user.path(".git/worktrees/299/commondir").read_text() == "../..\n"
+
+
+def test_a_folder_that_poses_as_a_worktrees_git_folder_shares_nothing(user):
+    user.write("~/files/private", "private")
+    for name, text in [(".git", "gitdir: ."), ("gitdir", ".git"), ("commondir", "../..")]:
+        user.write(f"~/files/worktrees/unpacked/{name}", f"{text}\n")
+    assert user.box("cat gitdir ../../private", cwd="~/files/worktrees/unpacked").out == ".git\n"
+
+
+def test_a_worktree_in_the_workspace_with_relative_pointers_commits(user):
+    user.sh("git worktree add -q w && echo ../../../w/.git >.git/worktrees/w/gitdir").ok()
+    user.box("cd w && git commit -q --allow-empty -m inside").ok()

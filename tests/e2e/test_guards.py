@@ -398,3 +398,105 @@ def test_creating_files_under_a_storm_of_signals(user):
                "signal.setitimer(signal.ITIMER_REAL, 0)\n")
     user.box("/usr/bin/python3 storm.py").ok()
     assert len(list(user.project.glob("e*"))) == 500
+
+
+def killed_after_planting(user):
+    box = LiveBox(user)
+    box.ok(write_all([".envrc", "a.ci"]))
+    box.kill()
+
+
+@pytest.mark.parametrize("left", ["true", "mkdir project"], ids=["nothing", "a mount point"])
+def test_a_killed_runs_sweep_waits_for_its_folder(user, left):
+    killed_after_planting(user)
+    user.sh(f"mv project away && {left}", cwd=user.home).ok()
+    assert user.hako("true", cwd=user.mkdir("~/elsewhere")).err == ""
+    user.sh("mv -T away project", cwd=user.home).ok()
+    assert "after a run that was killed" in user.hako("true").err
+    assert not user.path(".envrc").exists() and held(user, ".envrc") == BOX
+
+
+def test_a_killed_runs_sweep_spares_a_new_folder_of_that_name(user):
+    killed_after_planting(user)
+    user.sh("rm -rf project", cwd=user.home).ok()
+    user.hako("true", cwd=user.mkdir("~/elsewhere")).ok()
+    user.write(".envrc", HOST)
+    assert user.hako("true").err == "" and user.path(".envrc").read_text() == HOST
+    assert not os.listdir(user.path("~/.local/state/hako/guarding-1"))
+
+
+def test_after_a_kill_an_exception_still_lifts_only_its_own_files_guards(user):
+    user.write("~/.config/hako/policy.toml", "files.guard = ['*.ci']")
+    user.write(".hako.toml", "files.guard = ['!a.ci']")
+    killed_after_planting(user)
+    user.hako("true").ok()
+    assert held(user, "a.ci") == BOX
+
+
+def test_a_guarded_link_into_another_shared_folder(user):
+    user.write("~/lib/hook", HOST)
+    user.sh("mkdir -p .git/hooks && ln -s ~/lib/hook .git/hooks/pre-commit && "
+            "git config core.hooksPath ~/lib/hooks").ok()
+    paths = ["~/lib/hook", "~/lib/hooks/pre-push", "~/lib/free"]
+    user.box(write_all(paths), "--rw", "../lib").ok()
+    assert contents(user, paths) == {"~/lib/hook": HOST, "~/lib/free": BOX}
+
+
+@pytest.mark.parametrize("path, top", [(".envrc", ".envrc"), (".vscode/tasks.json", ".vscode")])
+def test_what_the_host_removes_during_a_run_the_box_cannot_bring_back(user, path, top):
+    user.write(path, HOST)
+    box = LiveBox(user)
+    user.sh(f"rm -r {top}").ok()
+    box.ok(write_all([path, "free"]))
+    box.end()
+    assert contents(user, [path, "free"]) == {"free": BOX} and held(user, path) == BOX
+
+
+def test_a_socket_does_not_make_a_guarded_name_the_hosts(user):
+    box = LiveBox(user)
+    box.ok("/usr/bin/python3 -BSc \"import socket; socket.socket(socket.AF_UNIX).bind('.envrc')\"")
+    box.wait_for_cover(".envrc")
+    user.path(".envrc").unlink()  # as the box could, in the moment before the guard
+    box.kill()
+    user.write(".envrc", BOX)
+    user.hako("true").ok()
+    assert held(user, ".envrc") == BOX
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_the_box_cannot_move_the_workspace_away_from_its_guards(user, moves):
+    guarded = user.write("~/code/app/.envrc", HOST)
+    box = LiveBox(user, cwd="~/code/app")
+    if moves:
+        box.ok("mv ~/code ~/moved")
+    user.sh("echo new >~/new && mv ~/new ~/code/app/.envrc").ok()
+    if moves:
+        wait_for(lambda: box.process.poll() is not None)
+    else:
+        box.wait_for_cover(".envrc")
+        assert box.run("mv ~/code ~/moved")[0] != 0
+    assert ("the run was ended" in box.end().err) == moves and guarded.read_text() == "new\n"
+
+
+def test_a_folder_that_the_user_shut_stays_as_it_is(user):
+    user.write("shut/.envrc", HOST)
+    user.path("shut").chmod(0)
+    assert user.box("touch new").err == ""
+    assert user.path("shut").stat().st_mode == 0o40000
+    user.path("shut").chmod(0o700)
+    assert contents(user, ["shut/.envrc"]) == {"shut/.envrc": HOST}
+
+
+def test_what_is_found_late_in_a_large_tree(user):
+    user.sh("mkdir -p a b/c/d/e && cd a && seq 5000 | xargs touch").ok()
+    link, guarded = user.path("b/c/d/e/.github"), user.write("b/c/d/e/.envrc", HOST)
+    user.sh(f"ln -s ../../../../a {link}").ok()
+    for act in ["ln {0} {0}.2 && echo box >{0}.2", "mv {0} {0}.3"]:
+        result = user.box(f"cd b/c/d/e; touch plain; {act.format('plain')} && echo free; "
+                          + act.format(".envrc"))
+        assert result.out == "free\n" and guarded.read_text() == HOST
+    user.box("touch .mcp.json").ok()
+    assert link.is_symlink()
+    result = user.box("touch ~/project/x.ci", "--no-workspace", "--rw", ".",
+                      "--guard", f"{user.project}/x.ci")
+    assert result.status == 0 and not user.path("x.ci").exists()

@@ -288,3 +288,12 @@ def test_an_absolute_pattern_also_covers_a_system_file(world, user):
     assert user.box("cat /etc/decoy.conf", "--mask", "/etc/decoy.*").ok() == ""
     denied = user.box("cat /etc/decoy.conf", "--deny-path", "/etc/decoy.conf")
     assert denied.status != 0 and SECRET not in denied.out
+
+
+def test_the_hosts_new_file_is_masked_though_it_has_the_inode_of_one_that_the_box_made(user):
+    box = LiveBox(user)
+    box.ok("echo own >a.env && touch .envrc && grep own a.env && rm a.env")
+    box.ok("sleep 0.02")  # a tick of the clock that stamps files
+    user.write(".env", DOTENV)
+    box.wait_for_cover(".env")
+    assert SECRET not in box.ok("cat .env")
