@@ -37,6 +37,9 @@ void state_plan(Plan *plan) {
                  "--agent-state shares %s's real state: the box can read its login and every "
                  "project's history; its hooks and settings are guarded",
                  request->profile));
+    if (policy->of[SEEDS].count && !request->profile)
+        PUSH(&plan->warnings, "[[seed]] is left out, since this run has no profile: move it to "
+                              "one, and name that with --profile");
     EACH (item, policy->of[AGENT_SHARE]) {
         const char *folder = path_parent(item->text);
         bool each = text_is(path_name(item->text), "*");

@@ -37,9 +37,9 @@ static bool check_own_box(Texts words, const char **json, Report *report) {
     TRY(cli_request(words, (Option[]){{"--json", NULL, json}, {0}}, &request));
     TRY(run_plan(&request, &run));
     Texts options = {0};
-    for (size_t i = 0; i < request.words_before; i++)
-        if (!text_among(words.at[i], "--json --"))
-            PUSH(&options, words.at[i]);
+    EACH (word, request.options)
+        if (!text_among(*word, "--json --"))
+            PUSH(&options, *word);
     report->subject = "hako's box";
     TRY(check_box(&run.plan, options, report));
     check_grants(&run.plan, report);

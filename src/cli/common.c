@@ -14,7 +14,7 @@ bool cli_request(Texts words, const Option *options, Request *out) {
     TRY(place_find_user(&out->place));
     TRY(flags_parse(words, options, (Anchors){out->place.home, out->place.folder}, &flags, &used));
     out->command = words_from(words, used);
-    out->words_before = used;
+    out->options = (Texts){words.at, used};
     return place_find_workspace(&out->place, &flags) && layers_load(out, &flags);
 }
 

@@ -39,14 +39,17 @@ static const char *apparmor_profile(void) {
 
 static bool install_apparmor(const char *profile) {
     const char *path = path_join("/etc/apparmor.d", profile_name());
+    const char *program = "/sbin/apparmor_parser";
+    if (!file_exists(program))
+        return fail("there is no %s: a machine without AppArmor needs no profile", program);
     if (!file_write(AT_FDCWD, path, bytes_of(profile), 0644))
         return fail_mend("run it with sudo, on a machine that has AppArmor");
-    pid_t parser =
-        process_start(&(Program){"/sbin/apparmor_parser", TEXTS("apparmor_parser", "-r", path),
-                                 .fds = (int[]){-1, 1, 2}, .fd_count = 3});
-    TRY(parser > 0);
-    if (process_wait(parser) != 0)
-        return fail("AppArmor did not accept %s", path);
+    pid_t parser = process_start(&(Program){program, TEXTS("apparmor_parser", "-r", path),
+                                            .fds = (int[]){-1, 1, 2}, .fd_count = 3});
+    if (parser < 0 || process_wait(parser) != 0) {
+        unlink(path); /* or AppArmor's service would fail on it at each boot */
+        return parser > 0 && fail("AppArmor did not accept the profile, which needs AppArmor 4");
+    }
     cli_print("Installed %s.", path);
     return true;
 }

@@ -68,7 +68,8 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
         *c = (char)toupper((unsigned char)*c);
     WebRequest request = {url.host, url.port, capitals};
     BodyCheck check;
-    if (verdict.outcome == ALLOWED && requests_inspected(policy, url.host))
+    bool by_request = verdict.outcome == ALLOWED && requests_inspected(policy, url.host);
+    if (by_request)
         verdict = url_path_parse(url.target, &request.path)
                       ? requests_judge(policy, &request, &check)
                       : (Verdict){REFUSED_BY_RULE, text_copy(error_text())};
@@ -86,7 +87,8 @@ static bool explain_url(const Plan *plan, const char *given, bool json) {
                              "allowed", allowed, "reason", json_text(verdict.reason)));
         return true;
     }
-    cli_print("%s is %s: %s", authority_text(url.host, url.port),
+    cli_print("%s%s is %s: %s", by_request ? "this request to " : "",
+              authority_text(url.host, url.port),
               allowed                                                    ? "allowed"
               : verdict.outcome == NEEDS_APPROVAL && policy_asks(policy) ? "asked about"
                                                                          : "blocked",

@@ -47,7 +47,7 @@ static bool start(Texts words, int *status) {
 /* Without `run` or `--`, a reserved word after the options is a slip, and not a program's name. */
 static bool check_not_reserved(Texts words) {
     const char *name = asked.command.at[0];
-    size_t before = asked.words_before;
+    size_t before = asked.options.count;
     for (const Command *command = commands; command->name; command++)
         if (text_is(name, command->name) && before && before < words.count &&
             !text_is(words.at[before - 1], "--"))

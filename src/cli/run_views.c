@@ -104,7 +104,7 @@ static const char *describe_event(const json_t *line) {
                            text_shell_words(json_to_texts(json_object_get(line, "command"))),
                            text_of(line, "run"), text_of(line, "workspace"));
     if (text_is(event, "policy"))
-        return text_format("%zu settings differ from the defaults (--json shows them)",
+        return text_format("settings that differ from the defaults: %zu (--json shows them)",
                            json_object_size(json_object_get(line, "policy")));
     if (text_is(event, "approval"))
         return text_format(

@@ -12,7 +12,7 @@ typedef struct {
     Texts files;           /* the policy files that were read */
     Trust trust;           /* of the workspace's file */
     Policy untrusted;      /* what that file asks for and does not get */
-    size_t words_before;   /* on the command line, before the command */
+    Texts options;         /* the words of the command line before the command */
     bool logging_in;       /* it is hako login's */
     const Policy *ceiling; /* NULL if there is none */
     Texts notices;         /* for the start of the run */

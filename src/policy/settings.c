@@ -39,9 +39,10 @@ const Setting settings[SETTING_COUNT] = {
         {"files.checkpoint", TYPE_SWITCH,
          .flags = {{"--checkpoint", .value = "true"}, {"--no-checkpoint", .value = "false"}},
          .help = "save the workspace before a direct run, for hako diff and hako undo"},
-    [FILES_HOME] = {"files.home", TYPE_CHOICE, .choices = "kept fresh",
-                    .by_strictness = "fresh kept", .flags = {{"--fresh-home", .value = "fresh"}},
-                    .help = "keep the private home for the next run, or start with an empty one"},
+    [FILES_HOME] =
+        {"files.home", TYPE_CHOICE, .choices = "kept fresh", .by_strictness = "fresh kept",
+         .flags = {{"--fresh-home", .value = "fresh"}},
+         .help = "start with an empty private home, instead of the one kept from the last run"},
     [ENV_PASS] = {"env.pass", TYPE_VARIABLE_GLOB, .list = true, .flags = {{"--env", "NAME"}},
                   .help = "pass a variable in; * matches any text"},
     [ENV_SET] = {"env.set", TYPE_VARIABLE, .list = true, .flags = {{"--env", "NAME=VALUE"}},
@@ -200,7 +201,7 @@ const Setting settings[SETTING_COUNT] = {
     [APPROVAL_MODE] =
         {"approval.mode", TYPE_CHOICE, .choices = "never ask", .by_strictness = "never ask",
          .flags = {{"--ask", .value = "ask"}},
-         .help = "whether an unnamed host or an ask rule is refused, or waits for an answer"},
+         .help = "let an unnamed host or an ask rule wait for an answer, instead of refusing it"},
     [APPROVAL_COMMAND] = {"approval.command", TYPE_WORD, .list = true,
                           .help = "a program that answers in your place: it reads the question as "
                                   "JSON, and exit 0 allows"},

@@ -1,6 +1,7 @@
 #include "run/summary.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/map.h"
 #include "run/log.h"
@@ -91,6 +92,24 @@ static void print_entry(const Entry *entry) {
            details.count ? text_format(" (%s)", text_join(details, ", ")) : "", entry->reason);
 }
 
+/* A variable's value is left out, since the summary may end up in a public log. */
+static const char *option_to_show(const char *word, const char *before) {
+    const char *variable = text_is(before, "--env") ? word : text_after(word, "--env=");
+    const char *sign = variable ? strchr(variable, '=') : NULL;
+    return sign ? text_format("%.*s=...", (int)(sign - word), word) : log_clean(word);
+}
+
+/* It repeats the run's own options: without them, the advice could give a looser box. */
+static void print_advice(const Request *request, Texts flags) {
+    Texts words = {0};
+    for (size_t i = 0; i < request->options.count; i++)
+        PUSH(&words, option_to_show(request->options.at[i], i ? request->options.at[i - 1] : ""));
+    PUSH(&words, request->command.at[0]);
+    notice_more("to allow %s: hako %s %s%s", flags.count == 1 ? "it" : "them",
+                text_join(flags, " "), text_shell_words(words),
+                request->command.count > 1 ? " ..." : "");
+}
+
 void summary_print(const Request *request) {
     LIST(const Entry *) shown = {0};
     Texts flags = {0};
@@ -110,9 +129,7 @@ void summary_print(const Request *request) {
         notice("and %llu more like these; hako log --blocked lists them",
                (unsigned long long)unshown);
     if (flags.count)
-        notice_more("to allow %s: hako %s %s%s", flags.count == 1 ? "it" : "them",
-                    text_join(flags, " "), text_shell_word(request->command.at[0]),
-                    request->command.count > 1 ? " ..." : "");
+        print_advice(request, flags);
     EACH (note, notes)
         notice("%s", note->key);
 }

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 
 from world import machine
 
@@ -39,6 +40,14 @@ def test_apparmor_gets_the_narrowest_fix(world, user):
     assert result.status != 0
     assert "AppArmor" in result.out and "doctor --install-apparmor" in result.out
     assert "sysctl" not in result.out
+
+
+def test_no_profile_is_left_where_nothing_can_load_it(root):
+    if os.path.exists("/sbin/apparmor_parser"):
+        pytest.skip("this machine has AppArmor's parser")
+    folder = root.mkdir("/etc/apparmor.d")
+    result = root.hako("doctor", "--install-apparmor")
+    assert result.status == 125 and "needs no profile" in result.err and not os.listdir(folder)
 
 
 def test_a_masked_proc(world, user):

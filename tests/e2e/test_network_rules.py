@@ -164,6 +164,14 @@ def test_a_name_from_etc_hosts(world, user):
     assert user.box(fetch, "--allow-private", "wiki.corp.test").ok().startswith("hello")
 
 
+def test_the_advice_keeps_the_runs_options_but_no_variables_value(world, user):
+    world.site("example.com")
+    result = user.hako("--read-only", "--mask", "*.a b", "--env", "PIN=1234", "--env=B=56", "--",
+                       "curl", "-s", "https://example.com")
+    assert result.err.splitlines()[-1].endswith(
+        "hako --allow example.com --read-only --mask '*.a b' --env PIN=... --env=B=... -- curl ...")
+
+
 def test_the_summary_says_what_was_blocked_and_its_advice_works(world, user):
     world.site("example.com", http=[8080])
     command = ["curl", "-s", "https://example.com", "https://example.com"]
@@ -175,7 +183,7 @@ def test_the_summary_says_what_was_blocked_and_its_advice_works(world, user):
     result = user.hako("--allow", "example.com", *command, "http://example.com:8080")
     assert result.out == "hello from example.com\n" * 2
     assert "blocked example.com:8080 (curl)" in result.err
-    assert "hako --allow example.com:8080 curl" in result.err
+    assert "hako --allow example.com:8080 --allow example.com curl" in result.err
     assert user.hako("--allow", "example.com", *command).err == ""
     assert user.hako("--quiet", *command).err == ""
 

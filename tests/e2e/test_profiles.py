@@ -180,6 +180,16 @@ def test_a_session_with_a_nul_in_it_is_cleaned_too(user):
     assert shown.endswith("\0end7\n") and KEY not in shown
 
 
+def test_a_seed_without_a_profile_is_not_dropped_in_silence(user):
+    user.write("~/.mine/settings.json", '{"a": 1}')
+    file = user.write("~/.config/hako/profiles/mine.toml",
+                      '[[seed]]\npath = "~/.mine/settings.json"\n')
+    show = ["sh", "-c", "cat ~/.mine/settings.json"]
+    assert "this run has no profile" in user.hako("--policy", file, *show).err
+    seeded = user.hako("--profile", "mine", *show)
+    assert '"a"' in seeded.ok() and not seeded.err
+
+
 def test_a_seed_can_name_a_secret_however_short_its_name(user):
     user.write("~/.config/hako/profiles/mine.toml", """
         secret.KEY = { env = "ANTHROPIC_API_KEY", hosts = ["api.example.com"] }
