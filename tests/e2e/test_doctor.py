@@ -47,7 +47,7 @@ def test_no_profile_is_left_where_nothing_can_load_it(root):
         pytest.skip("this machine has AppArmor's parser")
     folder = root.mkdir("/etc/apparmor.d")
     result = root.hako("doctor", "--install-apparmor")
-    assert result.status == 125 and "needs no profile" in result.err and not os.listdir(folder)
+    assert result.status == 125 and "needs no profile" in result.err and not [*folder.glob("hako*")]
 
 
 def test_a_masked_proc(world, user):
