@@ -75,7 +75,7 @@ static _Noreturn void become_command(const Session *session, const Message *star
  * hold the child back: a question, the terminal's keys, or another command's signal. */
 static pid_t fork_command(const Session *session, const Message *start) {
     bool is_prompt = session->service == SERVE_BOX && session->terminal < 0 && !session->joined;
-    char **own = environ;
+    char **volatile own = environ; /* the child changes it */
     /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
     pid_t child = is_prompt ? vfork() : fork();
     if (child == 0)
