@@ -76,10 +76,11 @@ static _Noreturn void become_command(const Session *session, const Message *star
 static pid_t fork_command(const Session *session, const Message *start) {
     bool is_prompt = session->service == SERVE_BOX && session->terminal < 0 && !session->joined;
     char **volatile own = environ; /* the child changes it */
-    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     pid_t child = is_prompt ? vfork() : fork();
     if (child == 0)
-        become_command(session, start); /* NOLINT(clang-analyzer-unix.Vfork): init has one thread */
+        become_command(session, start); /* it may allocate: in a box, init has no other thread */
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     environ = own;
     return child;
 }

@@ -4,6 +4,8 @@ import errno
 import json
 import os
 
+import pytest
+
 from world import machine
 
 
