@@ -1,7 +1,6 @@
 #include "base/message.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -144,6 +143,12 @@ Texts message_rest(const Message *message, size_t index) {
     return index < message->fields.count ? texts_of(message->fields.at + index) : NO_FIELDS;
 }
 
+/* Without printf, because each connection through the gateway takes a dozen of these. */
 const char *number_field(uint64_t number) {
-    return text_format("%" PRIu64, number);
+    enum { DIGITS_MAX = 20 };
+    char *first = (char *)pool_allocate(DIGITS_MAX + 1) + DIGITS_MAX;
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    return first;
 }

@@ -30,4 +30,6 @@ void report_blocked(const Destination *to, Verdict verdict, const char *request)
 void report_unreachable(const Destination *to, const char *reason);
 void report_opened(const Destination *to);
 void report_closed(const Destination *to, uint64_t sent, uint64_t received);
+/* Tells what those two have saved up. */
+void report_flush(void);
 void report_request(const Destination *to, const RequestReport *request);

@@ -111,6 +111,7 @@ static bool change_policy(void) {
     TRY(message_decode(buffer_bytes(&new_policy), &message) &&
         policy_unpack(message.fields, policy));
     buffer_free(&new_policy);
+    report_flush(); /* with the rules that allowed them */
     gateway_policy = policy;
     connections_revoke(before);
     connections_wake();
@@ -129,6 +130,7 @@ static bool serve(void) {
     while (new_policy.size)
         TRY(change_policy() && loop_run());
     connections_close_all();
+    report_flush();
     return true;
 }
 

@@ -38,6 +38,7 @@ enum {
     EVENT_RECEIVED,
     EVENT_STATUS,
     EVENT_SECRETS, /* the names of those that were put in, space-separated */
+    EVENT_REPEATS, /* how many more of the same it stands for; the bytes are their sum */
 };
 
 enum {

@@ -143,7 +143,7 @@ void log_event(LogEvent event) {
     AUTO_JSON json_t *members = event.members;
     if (!record.fd || !members)
         return;
-    Totals totals = {1, event.sent, event.received};
+    Totals totals = {1 + event.repeats, event.sent, event.received};
     const char *key = text_format("%s %s", event.event, json_written(members, false));
     Seen *seen = map_get(&record.seen, key);
     if (seen) {

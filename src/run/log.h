@@ -10,6 +10,7 @@ typedef struct {
     json_t *members;   /* released here; events with equal members are repeats */
     const char *group; /* a flood of different events in one group is folded; may be NULL */
     uint64_t sent, received;
+    uint64_t repeats; /* how many more of the same it stands for */
 } LogEvent;
 
 /* `secrets` are values that no line may hold. */

@@ -25,11 +25,15 @@
 
 /* A command that lasts this long gets its gateway ahead of its first lookup. */
 enum { AHEAD_MS = 20, STOP_MS = 2000, TARGETS_MAX = 20000, HELD_MAX = 1024 };
+enum { NAME_LASTS_MS = 10 };
 
 /* What is known of one "ADDRESS:PORT" inside. */
 typedef struct {
     bool open;
     char program[64]; /* the last to connect */
+    pid_t pid;        /* of that program, and the state in which it was asked for its name */
+    uint64_t exec_count;
+    int64_t named_at;
 } Target;
 
 static struct {
@@ -257,13 +261,26 @@ static bool is_tcp(pid_t pid, int fd) {
     return size < 0 || strstr(protocol, "TCP");
 }
 
+/* A client in a burst of connections is not asked for its name each time. */
+static void name_program(Target *target, pid_t pid) {
+    int64_t now = now_ms();
+    if (target->pid == pid && target->exec_count == traps_exec_count() &&
+        now - target->named_at < NAME_LASTS_MS)
+        return;
+    traps_program_name(pid, target->program, sizeof target->program);
+    target->pid = pid;
+    target->exec_count = traps_exec_count();
+    target->named_at = now;
+}
+
 bool network_before_connect(uint64_t token, pid_t pid, int fd, Address address, uint16_t port) {
     const char *text = address_text(address);
-    if (address_class(address) == ADDRESS_LOOPBACK || text_among(text, "0.0.0.0 ::") || !port)
+    if (!port || (!loopback_is_synthetic(address) &&
+                  (address_class(address) == ADDRESS_LOOPBACK || text_among(text, "0.0.0.0 ::"))))
         return false;
     Target *target = target_of(authority_text(text, port));
     if (!gateway.run->plan.has_guest)
-        traps_program_name(pid, target->program, sizeof target->program);
+        name_program(target, pid);
     if (target->open || text_is(text, RESOLVER_ADDRESS) || !is_tcp(pid, fd))
         return false;
     on_first_need(NULL);

@@ -55,7 +55,8 @@ static void log_traffic(const Message *event, const char *program, const char *r
                        : kind == EVENT_CLOSED   ? "close"
                                                 : "connect";
     log_event((LogEvent){name, members, kind == EVENT_BLOCKED ? group_of(host) : NULL,
-                         message_number(event, EVENT_SENT), message_number(event, EVENT_RECEIVED)});
+                         message_number(event, EVENT_SENT), message_number(event, EVENT_RECEIVED),
+                         message_number(event, EVENT_REPEATS)});
 }
 
 void traffic_event(const Run *run, const Message *event, const char *program) {

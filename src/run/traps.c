@@ -33,6 +33,7 @@ enum {
 typedef struct seccomp_notif Call;
 
 static Watch listener;
+static uint64_t exec_count;
 
 void traps_answer(uint64_t token, int result) {
     struct seccomp_notif_resp reply = {
@@ -45,6 +46,10 @@ void traps_answer(uint64_t token, int result) {
 void traps_program_name(pid_t pid, char *out, size_t size) {
     const char *path = link_target(AT_FDCWD, text_format("/proc/%d/exe", pid));
     snprintf(out, size, "%s", path ? path_name(path) : "");
+}
+
+uint64_t traps_exec_count(void) {
+    return exec_count;
 }
 
 /* Asked between reading from the caller and using what was read. A caller that no longer waits
@@ -200,6 +205,7 @@ static bool read_words(const Call *call, uint64_t address, size_t limit, Texts *
 static void judge_exec(const Run *run, const Call *call) {
     bool at = call->data.nr == SYS_execveat, rules = commands_have_rules(&run->request->policy);
     const char *folder = link_target(AT_FDCWD, text_format("/proc/%u/cwd", call->pid));
+    exec_count++;
     Launching program = {
         call->id, (pid_t)call->pid,
         follow_own_link(call,

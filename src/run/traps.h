@@ -11,3 +11,5 @@ MUST_USE bool traps_start(Run *run);
 void traps_answer(uint64_t token, int result);
 /* The file name of the program that a process runs; empty if it is gone. */
 void traps_program_name(pid_t pid, char *out, size_t size);
+/* While this stays the same, no process has begun to run another program. */
+uint64_t traps_exec_count(void);

@@ -124,6 +124,26 @@ def test_repeats_are_counted(user):
     assert sum(line["count"] for line in [first, *again]) == 200
 
 
+def test_a_burst_of_connections_is_counted_exactly_under_each_programs_name(world, user):
+    def echo(peer):
+        peer.sendall(peer.recv(9))
+    world.server("example.com", 7, echo)
+    user.write("burst.py", """import os, socket
+address = socket.gethostbyname("example.com"), 7
+for _ in range(5):
+    for peer in [socket.create_connection(address) for _ in range(20)]:
+        peer.sendall(b"hi\\n")
+        peer.recv(9)
+        peer.close()
+os.execvp("bash", ["bash", "-c", "exec 3<>/dev/tcp/example.com/7; echo hi >&3; read x <&3"])
+""")
+    user.hako("--allow", "example.com:7", "/usr/bin/python3", "burst.py").ok()
+    opened, closed = events(user, "connect"), events(user, "close")
+    assert sum(line["count"] for line in opened) == sum(line["count"] for line in closed) == 101
+    assert sum(line.get("sent", 0) for line in closed) == 303
+    assert {line["program"][:4] for line in opened} == {"pyth", "bash"}
+
+
 @pytest.mark.parametrize("pattern, most_bytes", [
     ("same.example.com", 20_000), ("n{}.example.com", 300_000), ("n{}.example", 3_000_000)])
 def test_a_flood_neither_fills_the_disk_nor_hides_a_later_denial(user, pattern, most_bytes):
