@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/sysmacros.h>
 
+#include "base/doubt.h"
 #include "base/message.h"
 #include "base/process.h"
 
@@ -53,7 +54,7 @@ bool box_amend(const Box *box, Mounts mounts) {
 bool box_has_mount_at(const Box *box, const char *inside) {
     AUTO_CLOSE int fd = open_beneath(box->root.root, inside + 1, O_PATH | O_NOFOLLOW, 0);
     struct statx info;
-    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
+    return fd >= 0 && (statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 || doubt_note(inside)) &&
            info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 

@@ -74,7 +74,9 @@ static bool supervise(Run *run, SessionEnd *end) {
     run->status = end->status;
     if (end->lost)
         summary_note(end->cause ? end->cause
-                                : "the box's first process was killed, and the box with it");
+                     : run->plan.has_guest
+                         ? "the guest was lost: hako-wall, or the box around it, has ended"
+                         : "the box's first process was killed, and the box with it");
     return true;
 }
 

@@ -54,7 +54,7 @@ static void write_sink(Lane *lane) {
         Bytes rest = buffer_bytes(&lane->waiting);
         ssize_t size =
             write(lane->fd, rest.data, lane->blocks && rest.size > PIPE_BUF ? PIPE_BUF : rest.size);
-        if (size < 0 && errno != EAGAIN && errno != EINTR) {
+        if (size < 0 && errno != EAGAIN && errno != EINTR && errno != ENOMEM) {
             give_up(lane);
             return;
         }

@@ -70,7 +70,9 @@ static uint8_t kind_of(const Message *start, size_t stream) {
     struct stat info, out;
     if (isatty(start->fds[stream]))
         return STREAM_TERMINAL;
-    if (fstat(start->fds[stream], &info) < 0 || !S_ISFIFO(info.st_mode))
+    if (fstat(start->fds[stream], &info) < 0)
+        return STREAM_PIPE; /* which also serves for /dev/null */
+    if (!S_ISFIFO(info.st_mode))
         return STREAM_NULL;
     return stream == 2 && fstat(start->fds[1], &out) == 0 && out.st_ino == info.st_ino &&
                    out.st_dev == info.st_dev
@@ -94,7 +96,7 @@ static void open_lane(Line *line, size_t index, int fd) {
     lane->is_source = index == LANE_STDIN || index == LANE_KEYS;
     lane->blocks = index < LANE_KEYS;
     lane->saw = index == LANE_KEYS ? on_keys : on_progress;
-    lane_open(lane, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+    lane_open(lane, fd);
 }
 
 static void on_typed_signal(void *owner) {
@@ -141,7 +143,9 @@ static void start_session(Line *line, Message *start) {
     line_forward(line, INIT_START, start->fields);
     for (size_t i = 0; i < LANE_COUNT; i++)
         if (i < 3 ? shape.streams[i] == STREAM_PIPE : shape.has_terminal && !shape.is_lent)
-            open_lane(line, i, i < 3 ? start->fds[i] : line->terminal);
+            open_lane(line, i,
+                      i < 3 ? message_take_fd(start, i)
+                            : fcntl(line->terminal, F_DUPFD_CLOEXEC, 3));
 }
 
 static void pass_signal(const Line *line, const Message *message) {

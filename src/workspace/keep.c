@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/inotify.h>
 
+#include "base/doubt.h"
 #include "box/amend.h"
 #include "workspace/authors.h"
 #include "workspace/git_folders.h"
@@ -33,7 +34,7 @@ void keep_start(Covers *covers, const Plan *plan, const Box *box, void (*tell)(c
 static bool has_mount_at(const char *inside) {
     if (box_has_mount_at(keeper.box, inside))
         return true;
-    keeper.ended |= !box_has_mount_at(keeper.box, "/proc");
+    keeper.ended |= !box_has_mount_at(keeper.box, "/proc") && !doubt_pending();
     return false;
 }
 
@@ -61,6 +62,14 @@ static bool anchor(const Share *share) {
                             fail("the box has moved a folder above %s", share->inside)));
 }
 
+void keep_give_up(void) {
+    if (keeper.ended)
+        return;
+    keeper.tell(text_format("the run was ended, because a mask or guard could not be put back: %s",
+                            error_text()));
+    box_kill(keeper.box);
+}
+
 static void lay(Mounts mounts) {
     if (!mounts.count || keeper.ended)
         return;
@@ -68,15 +77,12 @@ static void lay(Mounts mounts) {
     EACH (covered, keeper.covers->shared)
         good = good && (keeper.anchored || anchor(&covered->share));
     keeper.anchored = true;
-    if (good && box_amend(keeper.box, mounts))
-        return;
-    keeper.tell(text_format("the run was ended, because a mask or guard could not be put back: %s",
-                            error_text()));
-    box_kill(keeper.box);
+    if (!good || !box_amend(keeper.box, mounts))
+        keep_give_up();
 }
 
 void keep_cover(Mount *mount) {
-    if (!has_mount_at(mount->target))
+    if (!has_mount_at(mount->target) && !doubt_pending())
         lay((Mounts){mount, 1});
 }
 
@@ -111,7 +117,7 @@ void keep_mask(Share *share, const Finding *finding, bool rewritten) {
         return;
     if ((!known && is_the_boxs_own(share, finding->path)) || !masks_decide(share, finding, &mount))
         return;
-    if (covered ? !mount.content.size : has_mount_at(mount.target))
+    if ((covered ? !mount.content.size : has_mount_at(mount.target)) || doubt_pending())
         return;
     lay((Mounts){&mount, 1});
     keeper.masks_changed = true;
@@ -204,7 +210,10 @@ void keep_guard(Covered *covered, const char *path, uint32_t event) {
             remember_content(covered, path);
         return;
     }
-    if (is_the_hosts(covered, path, event))
+    bool the_hosts = is_the_hosts(covered, path, event);
+    if (doubt_pending())
+        return;
+    if (the_hosts)
         journal_own(&covered->journal, share, path);
     else if (!owned && authors_box_named(path_name(path)))
         return; /* the box's own, which the sweep takes */
@@ -236,6 +245,8 @@ void keep_git_folder(Covered *covered, const char *git_dir, const char *only, ui
             continue;
         if (journal_owns(&covered->journal, share, path) || is_the_hosts(covered, path, event))
             keep_guard(covered, path, event);
+        else if (doubt_pending())
+            return;
         else if (keeper.plan->restores && S_ISREG(info.st_mode) && !info.st_size)
             continue; /* an inner sandbox's mount point; the sweep takes it if it stays */
         else if (existed && !S_ISDIR(info.st_mode))

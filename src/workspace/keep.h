@@ -1,5 +1,6 @@
 /* Puts the mask or guard of one path back in a running box, and takes back what the box wrote to it
- * meanwhile. When that is done, and for which path, is upkeep's part. */
+ * meanwhile. When that is done, and for which path, is upkeep's part. After a failed
+ * look (base/doubt.h) these decide nothing, and the caller has to try again. */
 #pragma once
 
 #include "workspace/covers.h"
@@ -25,6 +26,8 @@ bool keep_is_covered(const Share *share, const char *path);
 void keep_save_masks(void);
 /* Every event so far has been handled, so the guarded files are as the host left them. */
 void keep_settle(void);
+/* Ends the run, with the last error as the reason. */
+void keep_give_up(void);
 /* The box has ended: nothing is laid from now on. */
 void keep_end(void);
 /* After the last events: brings back what a --nested box has removed. */

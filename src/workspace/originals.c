@@ -1,5 +1,6 @@
 #include "workspace/originals.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 typedef struct {
@@ -48,7 +49,8 @@ static void put_back(const char *real, const Original *original, const Buffer *c
         now = link_target(AT_FDCWD, fd_path(original->folder));
     now = now ? path_below(now, share->top) : NULL;
     AUTO_CLOSE int parent = open_beneath(share->fd, path_parent(path), O_PATH | O_DIRECTORY, 0);
-    if (parent < 0 || (now ? text_is(now, path) : !content || stat_beneath(share->fd, path, &info)))
+    if (parent < 0 || (now ? text_is(now, path)
+                           : !content || stat_beneath(share->fd, path, &info) || errno != ENOENT))
         return;
     bool done =
         now ? move_back(original, path, parent, now)

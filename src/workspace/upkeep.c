@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/inotify.h>
 
+#include "base/doubt.h"
 #include "base/loop.h"
 #include "workspace/authors.h"
 #include "workspace/folder_watch.h"
@@ -13,7 +14,7 @@
 
 /* Closing an inotify instance takes longer than a short run does, so watching starts late, with a
  * look at what has happened until then. */
-enum { START_MS = 20, WHOLE_TREE_MS = 2000, WATCHED_DEPTH = 8 };
+enum { START_MS = 20, WHOLE_TREE_MS = 2000, WATCHED_DEPTH = 8, LOOK_TRIES = 2 };
 
 static struct {
     Covers *covers;
@@ -65,7 +66,7 @@ static void examine(Covered *covered, const char *path, size_t budget, uint32_t 
     EACH (finding, survey.findings)
         keep_finding(covered, finding,
                      text_is(finding->path, path) ? event : event & ~(uint32_t)NAMED_NOW);
-    if (!path[0] && !survey.cut_short && !covered->journal.complete)
+    if (!path[0] && !survey.cut_short && !covered->journal.complete && !doubt_pending())
         journal_set_complete(&covered->journal);
 }
 
@@ -95,8 +96,7 @@ static void keep_shadow(const Covered *covered, const char *path) {
     }
 }
 
-static void on_changed(void *tag, const char *path, uint32_t event) {
-    Covered *covered = tag;
+static void follow_change(Covered *covered, const char *path, uint32_t event) {
     Finding remembered;
     if (!covered) {
         keep_system_covers(path);
@@ -128,7 +128,7 @@ static void on_moved(void *tag, const char *from, const char *to) {
         keep_masks_moved(&covered->share, from, to);
 }
 
-static void look_at_everything(size_t budget) {
+static void look_once(size_t budget) {
     keep_system_covers(NULL);
     EACH (covered, upkeep.covers->shared) {
         Share *share = &covered->share;
@@ -146,6 +146,25 @@ static void look_at_everything(size_t budget) {
         }
     }
     keep_save_masks();
+}
+
+static void look_at_everything(size_t budget) {
+    ignore(doubt_check()); /* it answers only for its own looks */
+    for (int tries = 0; tries < LOOK_TRIES; tries++) {
+        look_once(budget);
+        if (doubt_check())
+            return;
+    }
+    keep_give_up();
+}
+
+static void on_changed(void *tag, const char *path, uint32_t event) {
+    ignore(doubt_check());
+    follow_change(tag, path, event);
+    if (!doubt_check())
+        follow_change(tag, path, event);
+    if (!doubt_check())
+        keep_give_up();
 }
 
 static void look_again(void) {

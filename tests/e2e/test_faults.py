@@ -124,8 +124,8 @@ class Trial:
         not_run = (result.status == 126 and is_explained
                    or result.status == 127 and re.search(LEFT_OUT, result.err))
         is_fine = result.status == 0 and started or result.status == 125 and is_explained
-        lost_guest = "was lost" in result.err  # and with it, maybe, the command's output
-        was_killed = result.status == 137 and (killed or lost_guest or started and is_explained)
+        was_ended = re.search("was lost|the run was ended", result.err)  # maybe before any output
+        was_killed = result.status == 137 and (killed or was_ended or started and is_explained)
         if not (is_fine or was_killed or not_run):
             flaws.append(f"status {result.status}")
         wait_for(lambda: not own_processes(self.world))
@@ -211,6 +211,18 @@ def test_a_failed_look_is_not_taken_for_an_absent_file(world, user, name):
             trial.disturb("hako", call, nth, errno.EIO)
     trial.conclude()
     assert trial.outcomes["no box"]
+
+
+def test_a_failed_look_during_the_run_takes_no_file_of_the_hosts(world, user):
+    trial = Trial(world, user)
+    trial.calls_of("hako")
+    calls = [int(line[5:]) for line in trial.report.read_text().splitlines() if line[:5] == "hako "]
+    number = {name: number for number, name in call_names().items()}
+    before = calls[:calls.index(number["inotify_init1"])].count(number["openat2"])
+    for nth in range(before + 1, before + size(46, 200)):
+        trial.disturb("hako", number["openat2"], nth, errno.ENOMEM)
+    trial.conclude()
+    assert trial.outcomes["hit"]
 
 
 @pytest.mark.parametrize("program, name", [("hako-gateway", "sendmsg"), ("hako-init", "recvmsg")])
