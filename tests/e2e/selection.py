@@ -13,6 +13,7 @@ ALWAYS_IN_THE_VM = ("test_a_command_sees_what", "test_files_masks_and_guards",
                     "test_the_network_ports", "test_streams_terminals")
 ALWAYS_SANITIZED = ("test_wall_", "test_walls_hostile", "test_starting", "test_inspection_framing",
                     "test_inspection_http2")
+SLOW_WHEN_SANITIZED = ("test_a_flood_neither", "test_the_first_connection_of_200")
 
 
 def is_one_of(count, item):
@@ -28,5 +29,7 @@ def includes(item):
         return ALL or item.name.startswith(ALWAYS_IN_THE_VM)
     if repeated_behind != "native":
         return is_one_of(5, item)
+    if layout.is_sanitized() and item.name.startswith(SLOW_WHEN_SANITIZED):
+        return ALL
     return (not layout.is_sanitized() or item.path.name.startswith(ALWAYS_SANITIZED)
             or is_one_of(3, item))
