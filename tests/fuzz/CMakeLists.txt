@@ -1,7 +1,4 @@
-# Each NAME_fuzz.c is replayed on corpus/NAME as a test. To fuzz one:
-#
-#   CC=clang cmake -B build/fuzz -DHAKO_FUZZ=ON && cmake --build build/fuzz --target toml_fuzz
-#   build/fuzz/tests/fuzz/toml_fuzz -max_total_time=60 "$(mktemp -d)" tests/fuzz/corpus/toml
+# Each NAME_fuzz.c is replayed on corpus/NAME as a test. To fuzz one, see docs/load.md.
 option(HAKO_FUZZ "Build the libFuzzer programs (needs clang)" OFF)
 
 if(HAKO_FUZZ)
