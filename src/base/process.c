@@ -102,10 +102,10 @@ int process_wait(pid_t pid) {
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? process_status(status) : 125;
 }
 
-/* False if there is no other. */
-static bool other_processors(cpu_set_t *all, cpu_set_t *others) {
+/* Of those that the thread may use. False if it has none but the caller's. */
+static bool other_processors(pthread_t thread, cpu_set_t *all, cpu_set_t *others) {
     int own = sched_getcpu();
-    if (own < 0 || sched_getaffinity(0, sizeof *all, all) < 0)
+    if (own < 0 || pthread_getaffinity_np(thread, sizeof *all, all) != 0)
         return false;
     *others = *all;
     CPU_CLR((size_t)own, others);
@@ -114,13 +114,14 @@ static bool other_processors(cpu_set_t *all, cpu_set_t *others) {
 
 void process_move_aside(pid_t pid) {
     cpu_set_t all, others;
-    if (other_processors(&all, &others) && sched_setaffinity(pid, sizeof others, &others) == 0)
+    if (other_processors(pthread_self(), &all, &others) &&
+        sched_setaffinity(pid, sizeof others, &others) == 0)
         sched_setaffinity(pid, sizeof all, &all);
 }
 
 bool thread_keep_aside(pthread_t thread, cpu_set_t *before) {
     cpu_set_t others;
-    return other_processors(before, &others) &&
+    return other_processors(thread, before, &others) &&
            pthread_setaffinity_np(thread, sizeof others, &others) == 0;
 }
 
