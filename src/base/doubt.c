@@ -11,10 +11,13 @@ static _Thread_local struct {
     char text[512];
 } noted;
 
+bool doubt_follows(int error) {
+    return error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO;
+}
+
 bool doubt_note(const char *path) {
     int error = errno;
-    bool is_shortage = error == ENOMEM || error == EMFILE || error == ENFILE;
-    if (is_shortage || (error == EIO && !noted.error)) {
+    if (doubt_follows(error) && !(error == EIO && noted.error)) {
         noted.error = error;
         snprintf(noted.text, sizeof noted.text, "cannot examine %.255s: %s",
                  path[0] ? path : "a file", strerror(error));

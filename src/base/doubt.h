@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 
+/* Whether a look that fails with this errno says nothing about the path. */
+bool doubt_follows(int error);
 /* Call it after a look has failed. Keeps errno, and is false. */
 bool doubt_note(const char *path);
 /* The same for a failure that has its message. It sets errno to EIO. */

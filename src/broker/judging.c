@@ -115,12 +115,13 @@ int judging_ignores(FileRequest *request, Spot *spot, int flags) {
                : 0;
 }
 
-/* git reads its config, and its index once that is locked, before it looks for that list. */
-static bool leads_to_excludes(const Spot *spot) {
+/* What git reads before it looks at the work tree. Its config comes before its look for excludes.
+ */
+static bool prepares_git(const Spot *spot) {
     return text_ends_with(spot->path, "info/exclude") ||
            (text_among(spot->name, "config index") &&
             faccessat(spot->folder, "HEAD", F_OK, 0) == 0 &&
-            faccessat(spot->folder, "info/exclude", F_OK, 0) < 0);
+            (text_is(spot->name, "index") || faccessat(spot->folder, "info/exclude", F_OK, 0) < 0));
 }
 
 int judging_read(FileRequest *request, Spot *spot) {
@@ -130,7 +131,7 @@ int judging_read(FileRequest *request, Spot *spot) {
     if (result || (result = refuse_draft(request, spot)) ||
         !(may_hide(request, spot, spot->type) ||
           spot->info.stx_attributes & STATX_ATTR_MOUNT_ROOT ||
-          spot->info.stx_mtime.tv_sec == STUB_SECONDS || leads_to_excludes(spot)))
+          spot->info.stx_mtime.tv_sec == STUB_SECONDS || prepares_git(spot)))
         return result;
     if ((result = spot_bind(spot)))
         return result;

@@ -45,10 +45,11 @@ static int open_spot(const FileRequest *request, Spot *spot, int flags, mode_t m
 }
 
 /* A write takes these bits off, but one through a memory mapping would not. */
-static bool drop_set_id(int fd) {
+static bool drop_set_id(int fd, int flags) {
     struct stat info;
-    return fstat(fd, &info) == 0 &&
-           (!(info.st_mode & SET_ID) || fchmod(fd, info.st_mode & ~(mode_t)SET_ID) == 0);
+    return (flags & O_ACCMODE) != O_RDWR ||
+           (fstat(fd, &info) == 0 && (!S_ISREG(info.st_mode) || !(info.st_mode & SET_ID) ||
+                                      chmod(fd_path(fd), info.st_mode & ~(mode_t)SET_ID) == 0));
 }
 
 /* The broker itself never waits. */
@@ -63,14 +64,14 @@ static int deliver(FileRequest *request, Spot *spot, int flags, mode_t mode) {
                        mode);
     bool writes = flags & O_ACCMODE && !(spot->info.stx_attributes & STATX_ATTR_MOUNT_ROOT);
     if (fd < 0 && errno == EWOULDBLOCK && may_wait) {
-        if ((result = spot_bind(spot)))
-            return result;
+        if ((result = spot_bind(spot)) || !drop_set_id(spot->file, flags))
+            return result ? result : EPERM;
         judging_done(request, writes);
         return answer_when_open(request, take_fd(&spot->file), flags & ~FOR_THE_NAME);
     }
     if (fd < 0)
         return errno == ELOOP && !S_ISLNK(spot->type) ? AGAIN : errno;
-    if ((flags & O_ACCMODE) == O_RDWR && S_ISREG(spot->type) && !drop_set_id(fd))
+    if (spot->type && !drop_set_id(fd, flags))
         return close(fd), EPERM;
     terminals_note(request, spot, fd);
     if (may_wait)

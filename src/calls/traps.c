@@ -62,8 +62,9 @@ static int judge_at_once(const Judges *judges, const Call *call) {
 static void after_failure(Traps *traps) {
     if (errno == EPIPE) {
         watch_stop(&traps->watch);
-        if (traps->of.listener->is_bare) /* its callers outlive the broker, and must not wait */
-            close_fd(&traps->of.listener->fd);
+        /* A bare box's callers outlive the broker, and must not wait. Others know the number. */
+        if (traps->of.listener->is_bare)
+            dup3(traps->of.listener->calls, traps->of.listener->fd, O_CLOEXEC);
     } else if (errno == EPROTO) {
         summary_note(traps->of.files.summary, text_format("the run was ended: %s", error_text()));
         kill(traps->of.init, traps->of.listener->is_bare ? SIGTERM : SIGKILL);

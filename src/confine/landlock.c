@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/doubt.h"
+
 enum {
     EXECUTE = 1 << 0,
     WRITE_FILE = 1 << 1,
@@ -67,7 +69,7 @@ static bool add_rules(const Ruleset *set, int root, LandlockRules rules) {
             continue;
         AUTO_CLOSE int fd = root < 0 ? open(rule->path, O_PATH | O_CLOEXEC)
                                      : open_beneath(root, rule->path + 1, O_PATH, 0);
-        if (fd < 0 && (errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EIO))
+        if (fd < 0 && doubt_follows(errno))
             return fail_errno("cannot open %s for a Landlock rule", rule->path);
         if (fd >= 0 && !ruleset_allow(set, fd, rights))
             return fail_context("%s", rule->path);

@@ -99,3 +99,33 @@ Dotenv dotenv_parse(Bytes content) {
     }
     return variables;
 }
+
+/* The setting may be commented out. */
+static bool is_plain_line(Bytes line) {
+    POOL_SCOPE;
+    ignore(take_prefix(&line, "#"));
+    Dotenv variables = dotenv_parse(line = bytes_trim(line));
+    const DotenvVariable *one = variables.count == 1 ? variables.at : NULL;
+    return !line.size || (one && one->plain &&
+                          bytes_is(line, text_format("%s%s=%s", one->exported ? "export " : "",
+                                                     one->name, one->spelling)));
+}
+
+static bool take_other_line(Bytes *rest, Bytes *out) {
+    while (take_field(rest, '\n', out)) {
+        out->size -= out->size && out->data[out->size - 1] == '\r';
+        if (!is_plain_line(*out = bytes_trim(*out)))
+            return true;
+    }
+    return false;
+}
+
+bool dotenv_edit_is_plain(Bytes before, Bytes after) {
+    enum { REMOVED_MAX = 8 };
+    size_t removed = 0;
+    for (Bytes line, earlier; take_other_line(&after, &line);)
+        do
+            TRY(take_other_line(&before, &earlier) && removed <= REMOVED_MAX);
+        while (!bytes_equal(line, earlier) && ++removed);
+    return true;
+}

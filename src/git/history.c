@@ -286,11 +286,23 @@ void history_lasting_paths(const Place *place, const Rules *rules, const char *r
     History history;
     if (!history_enter(place, rules, real, &history))
         return;
-    EACH (version, history.versions)
-        if (version->key[0] == ' ' &&
-            !map_has(&history.versions, text_format(REMOVED "%s", version->key)))
-            map_put(out, version->key + 1, NULL);
+    EACH (version, history.versions) {
+        const char *path = version->key[0] == ' ' ? version->key : NULL;
+        const char *id = path ? NULL : strchr(version->key, ' ');
+        if (id)
+            map_put(out, text_format("/%s", id + 1), NULL);
+        else if (path && !map_has(&history.versions, text_format(REMOVED "%s", path)))
+            map_put(out, path + 1, NULL);
+    }
     history_leave(&history);
+}
+
+bool history_lasting_version(const Map *lasting, const char *path, Bytes content) {
+    AUTO_BUFFER Buffer blob = {0};
+    buffer_format(&blob, "blob %zu%c", content.size, 0);
+    buffer_add(&blob, content);
+    return map_has(lasting, text_format("/%s %s", text_hex(sha1(buffer_bytes(&blob))), path)) ||
+           map_has(lasting, text_format("/%s %s", sha256_hex(buffer_bytes(&blob)), path));
 }
 
 void history_add(History *history, const char *path, mode_t mode, Bytes content) {

@@ -29,6 +29,8 @@ bool history_has(History *history, const char *path, mode_t mode, Bytes content)
 bool history_has_kind(const History *history, const char *path, bool folder);
 /* Adds the paths that the user's commits have and never removed. It needs no history_enter. */
 void history_lasting_paths(const Place *place, const Rules *rules, const char *real, Map *out);
+/* Whether one of those commits has this content at the path. It runs no git. */
+bool history_lasting_version(const Map *lasting, const char *path, Bytes content);
 /* Counts a version that the user has not committed as theirs, at a path that their commits have. */
 void history_add(History *history, const char *path, mode_t mode, Bytes content);
 /* Whether HEAD of the work tree at `top` lacks the path, and not by a commit of the box's alone. */

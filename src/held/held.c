@@ -57,11 +57,17 @@ static bool follow_host(const Sides *sides, int side, const char *path) {
     return !side_mode(side, path) || remove_beneath(side, path);
 }
 
+/* The same change at this path is news again. */
+static void take_back_announcement(Held held, const char *path) {
+    AUTO_CLOSE int list = open(path_join(held.store, "announced"), O_WRONLY | O_APPEND | O_CLOEXEC);
+    ignore(list >= 0 && write_all(list, bytes_of(text_format("\n%s", sha256_hex(bytes_of(path))))));
+}
+
 bool held_forget(Held held, const char *path) {
     SIDES(sides);
     TRY(sides_open(held.store, held.top, &sides));
     TRY(side_remove_stub(sides.host, path));
-    ignore(truncate(path_join(held.store, "announced"), 0)); /* the same change is news again */
+    take_back_announcement(held, path);
     /* A running box keeps seeing the file; where the box put a folder in its place, that goes. */
     return (!host_mode(sides.host, path) || side_mode(sides.tree, path) ||
             remove_beneath(sides.tree, path)) &&
@@ -250,7 +256,8 @@ bool held_news(Held held, Texts *out) {
         AUTO_BUFFER Buffer signature = {0};
         add_signature(change, &signature);
         PUSH(&now, buffer_text(&signature));
-        if (!map_has(&announced, now.at[now.count - 1]))
+        if (!map_has(&announced, now.at[now.count - 1]) ||
+            map_has(&announced, sha256_hex(bytes_of(change->path))))
             PUSH(out, change->path);
     }
     if (!changes.count)

@@ -9,14 +9,18 @@ typedef struct {
     const Plan *plan;
     const Rules *rules;
     Map users_paths; /* by real git folder, to a Map of what history_lasting_paths gives */
-    Map in_git;      /* hashes and real paths of files whose content git has */
+    Map judged;      /* by a file's hash and real path; NULL if it may hold a secret */
 } Tracked;
 
 /* What the index has for the file at `real`. The box can ask its own git for the same. */
 MUST_USE bool tracked_content(const Tracked *tracked, const char *real, Bytes *out);
 /* Whether the user's own commits have a masked name at this path, and none of them removed it. */
 bool tracked_by_user(Tracked *tracked, const char *real);
-/* Whether a mask that matches the file leaves it open: it is no secret, the user tracks it, or git
- * has its content. */
+/* The same for the workspace's own repository. */
+bool tracked_in_workspace(Tracked *tracked, const char *real);
+/* Whether the user may have put a secret into such a file since. */
+bool tracked_has_secret_edit(Tracked *tracked, const char *real);
+/* Whether a mask that matches the file leaves it open: it is no secret, or git has its content, but
+ * for plain settings of the user's. */
 bool tracked_spares(Tracked *tracked, const Rule *rule, const char *real);
 void tracked_forget(Tracked *tracked);

@@ -33,6 +33,7 @@ typedef enum {
                         */
     READ_EDITOR,       /* an EditorStep's byte, and its input; the EDITOR_ parts */
     READ_TERMINAL_MODES, /* nothing; the MODES_ parts */
+    READ_PLAIN_EDIT,     /* a secret file before and after an edit; see dotenv_edit_is_plain */
 } ReaderMessage;
 
 /* Each is the function of format/acp.h of that name. */

@@ -158,6 +158,8 @@ bool answer_question(Filters *filters, uint8_t type, Parts question, Parts *out)
         return answer_moved_index(first, second, out);
     case READ_DOTENV:
         return answer_dotenv(first, out);
+    case READ_PLAIN_EDIT:
+        return add(out, part_flag(dotenv_edit_is_plain(first, second)));
     case READ_STEERING:
         return answer_dotenv_steering(first, out);
     case READ_SETTING_LINE:

@@ -27,7 +27,7 @@ static bool ask_alone(ReaderMessage type, Parts question, Parts *answer) {
 
 static bool ask(ReaderMessage type, Parts question, Parts *answer) {
     if (type == READ_DOTENV || type == READ_STEERING || type == READ_SETTING_LINE ||
-        type == READ_DOCUMENT)
+        type == READ_DOCUMENT || type == READ_PLAIN_EDIT)
         return ask_alone(type, question, answer);
     pthread_mutex_lock(&turn);
     bool answered = reader_ask(&shared, type, question, answer);
@@ -108,6 +108,11 @@ bool parse_dotenv(Bytes text, Dotenv *out) {
                                    own[DOTENV_EXPORTED].size, own[DOTENV_PLAIN].size});
     }
     return true;
+}
+
+bool parse_edit_is_plain(Bytes before, Bytes after) {
+    Parts parts;
+    return ask(READ_PLAIN_EDIT, PARTS(before, after), &parts) && part_at(parts, 0).size;
 }
 
 bool parse_dotenv_steering(Bytes text, DotenvPieces *out) {

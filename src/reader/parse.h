@@ -24,6 +24,8 @@ MUST_USE bool parse_git_index_moved(Bytes index, Bytes moves, Bytes *out);
 /* Whether two indexes differ in no more than file times. */
 bool parse_same_git_index(Bytes a, Bytes b);
 MUST_USE bool parse_dotenv(Bytes text, Dotenv *out);
+/* See dotenv_edit_is_plain. */
+bool parse_edit_is_plain(Bytes before, Bytes after);
 MUST_USE bool parse_dotenv_steering(Bytes text, DotenvPieces *out);
 /* See format/setting_lines.h. */
 const char *parse_setting_line(const char *text, const char *key);

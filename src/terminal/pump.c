@@ -17,7 +17,7 @@ static bool wait_for(const Pump *pump, int fd, short events) {
                              {pump->ends_with_reader ? pump->to : -1, 0, 0}};
     for (nfds_t count = 3;; count = 1) {
         while (poll(waits, count, -1) < 0)
-            continue; /* a passing lack of memory must not end the stream */
+            usleep(1000); /* a passing lack of memory must not end the stream */
         if (waits[1].revents & POLLIN || waits[2].revents)
             return false;
         if (waits[0].revents || events == POLLIN)

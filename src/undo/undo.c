@@ -91,11 +91,13 @@ static bool add_attempt(Undo *undo, Checkpoints *checkpoints, Stretches *of_atte
     return checkpoint_read(undo->place, &undo->store, attempts, of_attempt);
 }
 
-static bool check_paths(const UndoSources *sources, const Span *span) {
+static bool check_paths(const UndoSources *sources, Texts held_removals, const Span *span) {
     EACH (path, sources->paths) {
         bool found = false;
         EACH (stretch, sources->stretches)
             found = found || (path_below(stretch->path, *path) && stretch_changes(stretch));
+        EACH (removal, held_removals)
+            found = found || path_below(path_join(sources->place->workspace, *removal), *path);
         if (found)
             continue;
         error_set("there is no change at %s %s run %s (%.60s)", stretch_name(sources->place, *path),
@@ -141,7 +143,7 @@ bool undo_prepare(const Place *place, const UndoOrder *order, Undo *out) {
             add_attempt(out, &checkpoints, &sources.of_attempt) &&
             checkpoint_read(place, &out->store, checkpoints, &sources.stretches) &&
             find_held_removals(&sources, &out->held_removals) &&
-            (out->held_removals.count || check_paths(&sources, &order->span)) &&
+            check_paths(&sources, out->held_removals, &order->span) &&
             undo_plan(&sources, &out->plan)) ||
            fail_mend("nothing was changed");
 }

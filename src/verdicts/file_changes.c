@@ -79,7 +79,10 @@ static bool is_another_boxs_stub(const Kept *kept, const char *path) {
 }
 
 static Verdict read_by_git(Kept *kept, const char *path, const char *top) {
-    if (text_among(path_name(path), "config index"))
+    if (text_is(path_name(path), "index"))
+        hiding_look_for_edits(kept->judging);
+    if (text_among(path_name(path), "config index") &&
+        !file_exists(real_path(kept, path_join(path_parent(path), "info/exclude"))))
         hiding_make_excludes(kept, path_parent(path), top);
     if (!text_ends_with(path, "info/exclude"))
         return GO;

@@ -12,6 +12,7 @@
 #include "review/base.h"
 #include "review/frozen.h"
 #include "verdicts/refusal.h"
+#include "verdicts/unedited.h"
 
 enum { CONTENT_MAX = 16 << 20 };
 
@@ -23,6 +24,13 @@ const Rule *hiding_rule(const Kept *kept, const char *path, bool *denies) {
             *denies = known.kind == FOUND_DENY;
         }
     return rule;
+}
+
+/* NULL if the host has no file there. */
+static const char *version_key(const Kept *kept, const char *path) {
+    struct stat info;
+    TRY(stat_beneath(kept->share->fd, path, &info));
+    return text_format("%s %jd %s", stamp_of(&info), (intmax_t)info.st_size, real_path(kept, path));
 }
 
 static bool is_spared(const Kept *kept, const Rule *rule, const char *path) {
@@ -37,13 +45,31 @@ static bool was_spared(const Review *review, const Layer *layer, const char *pat
            (!stand_in_looks_secret(based) || frozen_tracked(review, path));
 }
 
+/* NULL unless the folder is a draft's. */
+static const Layer *layer_of(const Kept *kept) {
+    const Review *review = kept->judging->review;
+    for (size_t i = 0; i < review->layer_count; i++)
+        if (text_is(review->layers[i].top, kept->share->inside))
+            return &review->layers[i];
+    return NULL;
+}
+
+/* A draft has a tracked file as it was, whatever the user has put in or taken out since. */
+static bool is_spared_here(const Kept *kept, const Rule *rule, const char *path) {
+    const Layer *layer = layer_of(kept);
+    return layer && rule->built_in && !masks_remember_path(kept->share, path) &&
+                   !layer_rebased(layer, path, &(Version){0}) &&
+                   frozen_tracked(kept->judging->review, path) &&
+                   tracked_in_workspace(&kept->judging->tracked, real_path(kept, path))
+               ? !base_is_blank(layer, path)
+               : is_spared(kept, rule, path);
+}
+
 /* In a draft, a file that the host lacks is the box's, unless it began as a copy of the host's. */
 static bool is_left_of_the_hosts(const Kept *kept, const Rule *rule, const char *path) {
     const Review *review = kept->judging->review;
-    const Layer *layer = NULL;
+    const Layer *layer = layer_of(kept);
     AUTO_CLOSE int seen = view_open(&kept->view, path);
-    for (size_t i = 0; i < review->layer_count; i++)
-        layer = text_is(review->layers[i].top, kept->share->inside) ? &review->layers[i] : layer;
     TRY(layer && seen >= 0 && !(rule->built_in && was_spared(review, layer, path)));
     const char *own = path_join(layer_tree(layer), path);
     Version given;
@@ -81,12 +107,29 @@ Hiding hiding_judge(Kept *kept, const char *path) {
         return SPARED; /* it hides nothing itself */
     if (!denies && own_files_have(place_of(kept), rule, real_path(kept, path)))
         return BOXS_OWN;
-    if (S_ISREG(info.st_mode) && is_spared(kept, rule, path))
+    if (S_ISREG(info.st_mode) && is_spared_here(kept, rule, path)) {
+        unedited_lift(kept, path);
         return info.st_size || texts_have(kept->planned->spared, path)
                    ? SPARED
                    : hidden; /* a key may be about to be written to it */
-    remember(kept, rule, denies, path, "");
+    }
+    if (!S_ISREG(info.st_mode) || !unedited_show(kept, rule, path))
+        remember(kept, rule, denies, path, "");
     return hidden;
+}
+
+void hiding_look_for_edits(Judging *judging) {
+    for (Kept *kept = judging->first; kept; kept = kept->next)
+        EACH (path, kept->planned->spared) {
+            POOL_SCOPE;
+            const char *key = version_key(kept, *path);
+            if (!key || map_has(&judging->edits_seen, key) || view_covers(&kept->view, *path))
+                continue;
+            map_put(&judging->edits_seen, key, NULL);
+            if (map_has(&kept->unedited, *path) ||
+                tracked_has_secret_edit(&judging->tracked, real_path(kept, *path)))
+                (void)hiding_judge(kept, *path);
+        }
 }
 
 Verdict hiding_refuse(const Kept *kept, Hiding hiding, const char *path, int error) {
@@ -124,11 +167,9 @@ static Verdict give(const Kept *kept, const char *path, Bytes content) {
 /* Making one takes a new reader. */
 static Bytes dotenv_stand_in(const Kept *kept, const char *path) {
     Judging *judging = kept->judging;
-    struct stat info;
-    if (!stat_beneath(kept->share->fd, path, &info))
+    const char *key = version_key(kept, path);
+    if (!key)
         return bytes_of("");
-    const char *key =
-        text_format("%s %jd %s", stamp_of(&info), (intmax_t)info.st_size, real_path(kept, path));
     if (map_has(&judging->dotenvs, key))
         return bytes_of(map_get(&judging->dotenvs, key));
     Bytes made = stand_in_of_dotenv(judging->protection->stand_ins, real_path(kept, path));

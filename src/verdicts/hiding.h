@@ -16,6 +16,8 @@ typedef enum {
 const Rule *hiding_rule(const Kept *kept, const char *path, bool *denies);
 /* A file that is hidden is remembered. */
 Hiding hiding_judge(Kept *kept, const char *path);
+/* git looks at a tracked file's size before it opens it, so this is due when it reads its index. */
+void hiding_look_for_edits(Judging *judging);
 /* For a change of a file that is hidden or denied. */
 Verdict hiding_refuse(const Kept *kept, Hiding hiding, const char *path, int error);
 Verdict hiding_refuse_link(Kept *kept, const char *path);

@@ -23,7 +23,8 @@ typedef struct {
     Map histories; /* by the stamp of the git folder, to a History */
     Map configs;   /* real paths of git's config files, to their first text; NULL if the box's */
     Tracked tracked;
-    Map dotenvs;        /* stand-ins, by the stamp of the file */
+    Map edits_seen; /* stamps and real paths of tracked files that have been looked at for git */
+    Map dotenvs;    /* stand-ins, by the stamp of the file */
     bool rules_changed; /* since the broker last had them */
     const Review *review;
 } Judging;
@@ -35,6 +36,7 @@ typedef struct Kept {
     Concerns *concerns;
     View view;
     struct Kept *next;
+    Map unedited; /* files that are shown as git has them */
 } Kept;
 
 typedef struct {

@@ -413,11 +413,13 @@ void verdicts_close(Verdicts *verdicts, Texts *lines) {
         if (changed && !protection_announce(place_of(kept), kept->share, lines))
             PUSH(lines, text_copy(error_text()));
         free(kept->concerns->hidden.at);
+        map_free(&kept->unedited);
     }
     EACH (entry, verdicts->judging.histories)
         history_leave(entry->value);
     map_free_all(&verdicts->judging.histories);
     map_free_all(&verdicts->judging.configs);
     map_free_all(&verdicts->judging.dotenvs);
+    map_free(&verdicts->judging.edits_seen);
     tracked_forget(&verdicts->judging.tracked);
 }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from test_masks import DOTENV, SECRET, plant, readable
+from test_masks import DOTENV, KEY, SECRET, plant, readable
 from world import kernel
 from world.live import LiveBox
 
@@ -21,12 +21,74 @@ def test_a_box_cannot_make_a_future_file_look_tracked(user, act):
 
 
 @pytest.mark.parametrize("flags", [[], ["--read-only"], ["--review"]], ids=" ".join)
-def test_an_edited_fixture_is_readable_unless_the_user_has_untracked_it(user, flags):
-    user.sh("echo A=1 | tee .env .env.test && git add . && git commit -qm both && "
-            "git rm -q .env && git commit -qm out").ok()
-    user.box(f"{LIST}.env").ok()
+def test_a_fixture_with_a_plain_edit_is_readable_unless_the_user_has_untracked_it(user, flags):
     plant(user, ".env", ".env.test")
+    user.sh("git add . && git commit -qm both && git rm -q .env && git commit -qm out").ok()
+    user.box("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD~:.env),.env").ok()
+    for name in ".env", ".env.test":
+        user.write(name, DOTENV + "PORT=81\n")
     assert readable(user, *flags) == [".env.test"]
+
+
+FIXTURES = {".env": "URL=https://example.com\n", "web/.npmrc": "save-exact=true\n",
+            "a.key": "-----BEGIN CERTIFICATE-----\n"}
+
+
+def commit_fixtures(user):
+    for name, text in FIXTURES.items():
+        user.write(name, text)
+    user.sh("git add . && git commit -qm fixtures").ok()
+
+
+def add_keys(user):
+    for name, text in FIXTURES.items():
+        user.write(name, text + (KEY if name.endswith(".key") else DOTENV))
+
+
+@pytest.mark.parametrize("flags", [[], ["--read-only"], ["--review"]], ids=" ".join)
+def test_a_key_that_the_user_puts_into_a_tracked_file_is_hidden(user, flags):
+    commit_fixtures(user)
+    add_keys(user)
+    assert readable(user, *flags) == []
+    seen = user.box(f"git diff && git status -s && cat {' '.join(FIXTURES)}", *flags)
+    assert seen.ok() == "".join(FIXTURES.values()) and "--unmask web/.npmrc" in seen.err
+    assert readable(user, "--unmask", "*", *flags[:"--read-only" in flags]) == sorted(FIXTURES)
+
+
+def test_git_works_around_such_a_key_and_the_file_opens_again_without_it(user):
+    commit_fixtures(user)
+    box = LiveBox(user)
+    assert box.ok("git status -s; cat .env") == FIXTURES[".env"]
+    add_keys(user)
+    box.ok("echo 1 >new && git add -A && git commit -qam new && echo 2 >new && git stash -q")
+    assert box.run("echo A=1 >>.env")[0] == 2
+    assert box.run(f"grep -rs {SECRET} . || git log -p --all | grep {SECRET}")[0] == 1
+    assert SECRET in user.path(".env").read_text()
+    user.write(".env", FIXTURES[".env"] + "PORT=81\n")
+    assert box.ok("git status -s") == " M .env\n"
+    assert box.ok("echo KEY=own >>.env && tail -qn2 .env") == "PORT=81\nKEY=own\n"
+    box.end()
+    assert user.box("tail -n1 .env").ok() == "KEY=own\n"
+
+
+def test_a_running_draft_keeps_such_a_file_as_it_began(user):
+    commit_fixtures(user)
+    user.write(".env", DOTENV)
+    box = LiveBox(user, "--review")
+    box.ok("git status; echo own=1 >>web/.npmrc")
+    user.sh("git checkout -q .env").ok()
+    user.write("web/.npmrc", DOTENV)
+    assert box.ok("git status -s; cat .env web/.npmrc") == (
+        " M web/.npmrc\n" + FIXTURES[".env"] + FIXTURES["web/.npmrc"] + "own=1\n")
+
+
+def test_a_box_gets_one_guess_at_such_a_key(user):
+    commit_fixtures(user)
+    add_keys(user)
+    guess = ("git update-index --cacheinfo 100644,$(printf '" + FIXTURES[".env"] + DOTENV +
+             "' | git hash-object -w --stdin),.env && echo A=1 >>.env")
+    assert user.box("cat .env; " + guess).status == 2
+    user.box("echo A=1 >>.env").ok()
 
 
 def test_a_fixture_of_a_nested_repository_is_readable_as_git_has_it(user):

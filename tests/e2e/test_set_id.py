@@ -26,6 +26,9 @@ CREATIONS = {
     "openat2": PYTHON + "exit(ctypes.CDLL(None).syscall(437, -100, b\"f\", (ctypes.c_uint64 * 3)"
                         "(os.O_CREAT, 0o6755, 0), ctypes.c_size_t(24)) < 0)'",
 }
+LEASE = ('import fcntl, signal, threading; signal.signal(signal.SIGIO, signal.SIG_IGN); '
+         'held = os.open("f", 0); fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_RDLCK); '
+         'threading.Timer(0.3, os.close, [held]).start(); ')
 
 
 def mode(account, path):
@@ -52,8 +55,9 @@ def test_no_file_is_created_with_them(anyone, name):
 
 
 @pytest.mark.brokered_only
-def test_a_file_that_has_them_cannot_be_changed_and_keep_them(user):
-    script = PYTHON + "import mmap; mmap.mmap(os.open(\"f\", os.O_RDWR), 0)[:3] = b\"new\"'"
+@pytest.mark.parametrize("first", ["", LEASE], ids=["at once", "after a lease"])
+def test_a_file_that_has_them_cannot_be_changed_and_keep_them(user, first):
+    script = PYTHON + first + 'import mmap; mmap.mmap(os.open("f", os.O_RDWR), 0)[:3] = b"new"\''
     user.sh(f"echo old >f; chmod 6755 f; {script}").ok()
     assert (mode(user, "f"), user.path("f").read_text()) == (0o6755, "new\n")
     user.sh("echo old >f; chmod 6755 f").ok()

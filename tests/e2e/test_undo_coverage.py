@@ -102,8 +102,20 @@ def test_undo_drops_the_removals_that_the_run_left_held_and_no_others(user):
     user.hako("apply", "--yes").ok()
     user.sh("git status && cat .envrc .git/config .git/hooks/pre-commit && ! cat .mcp.json").ok()
     run(user, "rm .envrc")
+    mistyped = user.hako("undo", "--yes", "--", ".envrc", "typo")
+    assert mistyped.status == 125 and "no change at typo" in mistyped.err
     user.hako("undo", "--yes", "--", ".envrc").ok()
     user.box("cat .envrc").ok()
+
+
+@pytest.mark.brokered_only
+def test_a_dropped_removal_is_news_again_and_other_held_changes_are_not(user):
+    user.write(".envrc", "")
+    assert ".mcp.json" in user.box("touch .mcp.json").err
+    for _ in range(2):
+        assert ".envrc" in user.box("rm .envrc", "--checkpoint").err
+        user.hako("undo", "--yes").ok()
+    assert user.box("touch .mcp.json").err == ""
 
 
 @pytest.mark.brokered_only

@@ -13,6 +13,9 @@ FUZZ(input) {
             text_format("%s=%s", variable->name, variable->plain ? variable->value : "");
         REQUIRE(text_is(text_printable(line), line) && !strpbrk(line, "@?\"'`$ "));
     }
+    Bytes longer = bytes_of(text_format("%s\nA_KEY=x", bytes_text(input)));
+    REQUIRE(dotenv_edit_is_plain(input, input));
+    REQUIRE(!dotenv_edit_is_plain(bytes_of(bytes_text(input)), longer));
     DotenvPieces pieces = dotenv_find_steering(input);
     AUTO_BUFFER Buffer joined = {0};
     EACH (piece, pieces)

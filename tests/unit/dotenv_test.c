@@ -109,6 +109,22 @@ TEST(no_spelling_hides_one) {
         assert_for(*spelling, text_is(steering(*spelling), "PATH+"));
 }
 
-RUN(CASE(plain_values_stay), CASE(other_values_are_hidden), CASE(a_name_can_make_a_value_secret),
+TEST(an_edit_is_plain_unless_it_adds_what_may_be_secret) {
+    Bytes before = bytes_of("# Keys\nPORT=80\nKEY=fixture\nURL=https://example.com\n");
+    Texts plain = TEXTS("", "KEY=fixture\r\n\r\nPORT=81", "# Keys\n# PORT=80\nexport DEBUG=true",
+                        "OTHER_KEY=\nURL=https://example.com", "save-exact=true");
+    EACH (after, plain)
+        assert_for(*after, dotenv_edit_is_plain(before, bytes_of(*after)));
+    Texts other = TEXTS("KEY=real", "# KEY=real", "# hunter2", "PORT=81 # hunter2", "hunter2\rA=1",
+                        "A=1\r#hunter1", "//registry/:_authToken=x", "KEY=fixture\nKEY=fixture");
+    EACH (after, other)
+        assert_for(*after, !dotenv_edit_is_plain(before, bytes_of(*after)));
+    Bytes guesses = bytes_of("a\nb\nc\nd\ne\nf\ng\nh\ni\nj\n");
+    assert_true(dotenv_edit_is_plain(guesses, bytes_of("i")));
+    assert_false(dotenv_edit_is_plain(guesses, bytes_of("j")));
+}
+
+RUN(CASE(an_edit_is_plain_unless_it_adds_what_may_be_secret), CASE(plain_values_stay),
+    CASE(other_values_are_hidden), CASE(a_name_can_make_a_value_secret),
     CASE(what_is_no_setting_is_left_out), CASE(any_line_ending_and_mark_keeps_the_names),
     CASE(variables_that_steer_an_agent_are_found), CASE(no_spelling_hides_one))
