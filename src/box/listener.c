@@ -11,9 +11,9 @@
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 enum { WAKE_ON_SAME_PROCESSOR = 1 };
 
-Listener *listener_open(int fd, int calls, bool is_bare) {
+Listener *listener_open(int fd, int calls, bool is_bare, bool traps_sockets) {
     Listener *listener = NEW(Listener);
-    *listener = (Listener){fd, calls, .is_bare = is_bare};
+    *listener = (Listener){fd, calls, .is_bare = is_bare, is_bare || (calls >= 0 && traps_sockets)};
     if (fd >= 0)
         ioctl(fd, SET_LISTENER_FLAGS, WAKE_ON_SAME_PROCESSOR);
     return listener;
@@ -64,7 +64,7 @@ void listener_answer(const Listener *listener, uint64_t token, int result) {
         .id = token,
         .error = result > 0 ? -result : 0,
         .flags = result == TRAP_CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
-    if (listener->is_bare)
+    if (listener->by_broker)
         ignore(message_send(listener->calls, 1,
                             TEXTS(number_field(token), number_field((uint64_t)-reply.error))));
     else

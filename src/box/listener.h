@@ -10,11 +10,14 @@ typedef struct {
     int calls; /* -1 unless the broker receives the calls, and passes some on through this */
     uint64_t
         exec_count; /* while this stays the same, no process has begun to run another program */
-    bool is_bare;   /* the broker is told each answer, and gives it */
-    Texts names;    /* of the call that was received last: see steering_find_program */
+    bool is_bare;
+    bool by_broker; /* it is told each answer, and gives it */
+    /* Of the call that was received last: see steering_find_program. For a connect to a file, the
+     * number of init's descriptor of it. */
+    Texts names;
 } Listener;
 
-Listener *listener_open(int fd, int calls, bool is_bare);
+Listener *listener_open(int fd, int calls, bool is_bare, bool traps_sockets);
 /* For the broker. */
 MUST_USE bool listener_pass_on(int calls, const Call *call, Texts names);
 /* errno is ENOENT if the caller no longer waits. */

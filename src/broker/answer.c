@@ -104,13 +104,24 @@ typedef struct {
     uint64_t id;
     pid_t caller;
     int opened, error;
+    Joining joining; /* in place of the open, if `file` is -1 */
 } Waiting;
 
 static void do_nothing(int number) {
     (void)number;
 }
 
-static void *open_and_wait(void *owner) {
+static int join(const Joining *joining) {
+    return connect(joining->socket, &joining->name.any, joining->size) < 0 ? errno : 0;
+}
+
+static void answer_joined(int listener, uint64_t id, Joining *joining, int error) {
+    close_fd(&joining->socket);
+    close_fd(&joining->file);
+    answer_result(listener, id, error);
+}
+
+static void *perform_and_wait(void *owner) {
     POOL_SCOPE;
     Waiting *waiting = owner;
     sigset_t interrupt;
@@ -118,8 +129,9 @@ static void *open_and_wait(void *owner) {
     sigaddset(&interrupt, SIGURG);
     sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
-    waiting->opened = open(fd_path(waiting->file), waiting->flags | O_NOCTTY | O_CLOEXEC);
-    waiting->error = errno;
+    if (waiting->file >= 0)
+        waiting->opened = open(fd_path(waiting->file), waiting->flags | O_NOCTTY | O_CLOEXEC);
+    waiting->error = waiting->file >= 0 ? errno : join(&waiting->joining);
     return NULL;
 }
 
@@ -153,7 +165,7 @@ static bool join_soon(pthread_t thread) {
 static void *watch_caller(void *owner) {
     AUTO_FREE Waiting *waiting = owner;
     pthread_t opener;
-    int error = start_thread(&opener, open_and_wait, waiting), signalled = 0;
+    int error = start_thread(&opener, perform_and_wait, waiting), signalled = 0;
     while (!error && !join_soon(opener)) {
         signalled = signalled > 1 ? signalled : has_signal(waiting->caller) ? signalled + 1 : 0;
         if (signalled > 1 ||
@@ -163,22 +175,36 @@ static void *watch_caller(void *owner) {
     errno = error                                      ? error
             : waiting->error == EINTR && signalled > 1 ? RESTART_AFTER_SIGNAL
                                                        : waiting->error;
-    if ((error =
-             answer_descriptor(waiting->listener, waiting->id, waiting->opened, waiting->flags)))
+    if (waiting->file < 0)
+        answer_joined(waiting->listener, waiting->id, &waiting->joining, errno);
+    else if ((error = answer_descriptor(waiting->listener, waiting->id, waiting->opened,
+                                        waiting->flags)))
         answer_result(waiting->listener, waiting->id, error);
     close_fd(&waiting->file);
     return NULL;
 }
 
-int answer_when_open(const FileRequest *request, int file, int flags) {
+static int start_waiting(Waiting begun) {
     Waiting *waiting = allocate(sizeof *waiting);
-    *waiting =
-        (Waiting){request->listener, file, flags, request->call.id, (pid_t)request->call.pid, -1};
+    *waiting = begun;
     pthread_t watcher;
     int error = start_thread(&watcher, watch_caller, waiting);
-    if (!error)
-        return pthread_detach(watcher), ANSWERED;
-    close(file);
-    free(waiting);
+    if (error)
+        free(waiting);
+    else
+        pthread_detach(watcher);
     return error;
+}
+
+int answer_when_open(const FileRequest *request, int file, int flags) {
+    int error = start_waiting(
+        (Waiting){request->listener, file, flags, request->call.id, (pid_t)request->call.pid, -1});
+    return error ? (close(file), error) : ANSWERED;
+}
+
+void answer_when_connected(int listener, const struct seccomp_notif *call, Joining joining) {
+    bool may_wait = !(fcntl(joining.socket, F_GETFL) & O_NONBLOCK);
+    if (!may_wait ||
+        start_waiting((Waiting){listener, -1, 0, call->id, (pid_t)call->pid, .joining = joining}))
+        answer_joined(listener, call->id, &joining, may_wait ? EAGAIN : join(&joining));
 }

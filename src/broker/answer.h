@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/request.h"
+#include "broker/socket_name.h"
 
 void answer_result(int listener, uint64_t id, int error);
 void answer_value(int listener, uint64_t id, int64_t value);
@@ -22,3 +23,5 @@ MUST_USE int answer_emptied(int listener, uint64_t id, int fd, int flags);
 /* Opens a file that can keep an open waiting, such as a FIFO, in a thread of its own. The wait ends
  * when the caller dies or has a signal to handle. It takes `file`, and gives a call's result. */
 int answer_when_open(const FileRequest *request, int file, int flags);
+/* The same for a connect, from any thread. It takes the descriptors, and answers in any case. */
+void answer_when_connected(int listener, const struct seccomp_notif *call, Joining joining);

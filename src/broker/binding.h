@@ -2,16 +2,8 @@
  * daemon at a guarded path would find the box. */
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include "broker/request.h"
-
-typedef union {
-    struct sockaddr any;
-    struct sockaddr_un local;
-    char bytes[sizeof(struct sockaddr_storage) + 1]; /* so that a path always ends */
-} SocketName;
+#include "broker/socket_name.h"
 
 /* Gives the call's result. */
 int binding_bind(FileRequest *request, int fd, uint64_t address, unsigned size);

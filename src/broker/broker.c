@@ -15,6 +15,7 @@
 #include "broker/answer.h"
 #include "broker/bare.h"
 #include "broker/binding.h"
+#include "broker/connecting.h"
 #include "broker/finishing.h"
 #include "broker/judging.h"
 #include "broker/kin.h"
@@ -36,6 +37,7 @@ struct Broker {
     Map announced, left_out, pid_files, terminals, scripts;
     Table *table;
     int calls;
+    bool connects;
     struct LastCaller last_caller;
     FileRequest request;
 };
@@ -144,12 +146,15 @@ static int pass_on(Broker *broker) {
     FileRequest *request = &broker->request;
     const __u64 *words = request->call.data.args;
     int call = request->call.data.nr;
+    if (call == SYS_connect && request->finisher)
+        return connecting_connect(request, (int)words[0], words[1], (unsigned)words[2]);
     int result =
         call == SYS_execve ? opening_may_run(request, (Named){AT_FDCWD, true, words[0]})
         : call == SYS_execveat
             ? opening_may_run(request, (Named){(int)words[0], true, words[1], (int)words[4]})
             : 0;
-    return result                                                        ? result
+    return result              ? result
+           : request->finisher ? finishing_after_word(request, (Errand){{-1}}, (Texts){0})
            : listener_pass_on(broker->calls, &request->call, (Texts){0}) ? ANSWERED
                                                                          : EAGAIN;
 }
@@ -216,8 +221,9 @@ static void *run(void *owner) {
     /* The umask is set for each caller. In a bare box, no command comes from this process. */
     if ((!broker->table && unshare(CLONE_FS) < 0) || sem_wait(&broker->serving) < 0 ||
         !areas_open(broker->mounts, broker->table, &broker->areas) ||
-        (broker->table && !(broker->request.finisher = finishing_start(
-                                broker->request.listener, broker->calls, broker->request.sockets))))
+        (broker->connects &&
+         !(broker->request.finisher =
+               finishing_start(broker->request.listener, broker->calls, broker->request.sockets))))
         kin_give_up(&broker->request);
     for (int need = serve_calls(broker, false);;) {
         POOL_SCOPE;
@@ -227,8 +233,9 @@ static void *run(void *owner) {
     }
 }
 
-Broker *broker_open(Mounts mounts) {
+Broker *broker_open(Mounts mounts, bool connects) {
     Broker *broker = allocate(sizeof *broker);
+    broker->connects = connects;
     broker->request = (FileRequest){.lock = -1,
                                     .last_caller = &broker->last_caller,
                                     .areas = &broker->areas,

@@ -7,8 +7,9 @@
 
 typedef struct Broker Broker;
 
-/* It copies what it needs of the plan's mounts, and lives as long as init. */
-Broker *broker_open(Mounts mounts);
+/* It copies what it needs of the plan's mounts, and lives as long as init. With `connects`, it
+ * performs those calls too. */
+Broker *broker_open(Mounts mounts, bool connects);
 struct Sockets;
 /* For a box without namespaces. */
 void broker_be_bare(Broker *broker, Table *table, struct Sockets *sockets, pid_t starter);

@@ -33,9 +33,11 @@ static Waiting *take(Finisher *finisher, const char *id) {
 
 static void finish(Finisher *finisher, Waiting *waiting, int refusal) {
     Errand *errand = &waiting->errand;
-    bool connects = waiting->call.data.nr == SYS_connect;
+    bool connects = waiting->call.data.nr == SYS_connect, joins = connects && !finisher->sockets;
     if (refusal)
         answer_result(finisher->listener, waiting->call.id, refusal);
+    else if (joins)
+        answer_when_connected(finisher->listener, &waiting->call, errand->joining);
     else if (connects)
         sockets_dial(finisher->sockets, finisher->listener, waiting->call.id, errand->dial);
     else if (errand->course.file >= 0)
@@ -43,7 +45,11 @@ static void finish(Finisher *finisher, Waiting *waiting, int refusal) {
     else
         answer_go_on(finisher->listener, waiting->call.id);
     if (refusal)
-        close_fd(connects ? &errand->dial.socket : &errand->course.file);
+        close_fd(joins      ? &errand->joining.socket
+                 : connects ? &errand->dial.socket
+                            : &errand->course.file);
+    if (refusal && joins)
+        close_fd(&errand->joining.file);
     free(waiting);
 }
 

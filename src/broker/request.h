@@ -28,8 +28,9 @@ typedef struct {
     const Rules *rules; /* NULL until they have been fetched */
     Map *announced;     /* git folders whose first change the supervisor has heard of */
     Signs signs;
-    Map *pid_files; /* that the box has made */
-    Map *left_out;  /* folders in which no checkpoint covers anything */
+    Map *pid_files;            /* that the box has made */
+    Map *left_out;             /* folders in which no checkpoint covers anything */
+    struct Finisher *finisher; /* NULL unless it performs connects */
     /* Of a bare box. */
     Map *terminals;     /* that it has made: by number, a descriptor of the node */
     pid_t starter;      /* of its commands, which it can no more signal than a pid 1 */
@@ -37,7 +38,6 @@ typedef struct {
     uint64_t held_back; /* see kin_let_go */
     struct Sockets *sockets;
     struct Segments *segments;
-    struct Finisher *finisher;
     bool touched; /* the supervisor waits to hear how a change has ended */
     bool has_asked;
     uint64_t removed_names; /* from the latest verdict */

@@ -52,32 +52,44 @@ static bool is_the_boxs(pid_t init, const struct stat *file) {
     return false;
 }
 
-static const char *path_on_host(const Protection *covers, int file) {
+/* NULL if the file is in a folder of the box's own. */
+static const char *path_on_host(const Plan *plan, int file) {
     const char *inside = link_target(AT_FDCWD, fd_path(file));
-    EACH (covered, covers->shared)
-        if (inside && path_below(inside, covered->share.inside))
-            return path_join(covered->share.top, path_below(inside, covered->share.inside));
-    return NULL;
+    if (!inside)
+        return "a socket whose path is too long";
+    const Mount *mount = plan_mount_at(plan, inside);
+    TRY(mount && mount->kind != MOUNT_TEMP);
+    return mount->source ? path_join(mount->source, path_below(inside, mount->target)) : inside;
 }
 
-const char *host_socket_named(const Call *call, const Protection *covers, pid_t init) {
+int host_socket_named(const Call *call) {
     union {
         struct sockaddr_un address;
         char terminated[sizeof(struct sockaddr_un) + 1];
     } name = {.terminated = ""};
     size_t size = (uint32_t)call->data.args[2];
-    TRY(size <= sizeof name.address);
-    caller_memory(call, call->data.args[1], &name, size);
-    TRY(name.address.sun_family == AF_UNIX && name.address.sun_path[0]);
-    AUTO_CLOSE int file =
-        caller_open(call, AT_FDCWD, name.terminated + offsetof(struct sockaddr_un, sun_path), 0);
+    if (size <= sizeof name.address)
+        caller_memory(call, call->data.args[1], &name, size);
+    return name.address.sun_family == AF_UNIX && name.address.sun_path[0]
+               ? caller_open(call, AT_FDCWD,
+                             name.terminated + offsetof(struct sockaddr_un, sun_path), 0)
+               : -1;
+}
+
+int host_socket_held(pid_t init, const char *number) {
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, init, 0);
+    return (int)syscall(SYS_pidfd_getfd, process, strtol(number, NULL, 10), 0);
+}
+
+const char *host_socket_path(const Plan *plan, pid_t init, int file) {
     struct statx how;
     struct stat info;
-    const char *real = file < 0 ? NULL : path_on_host(covers, file);
+    const char *real = path_on_host(plan, file);
+    TRY(real);
+    if (fstat(file, &info) < 0 || statx(file, "", AT_EMPTY_PATH, 0, &how) < 0)
+        return real;
     /* One that --socket names is a mount of its own. */
-    TRY(real && fstat(file, &info) == 0 && S_ISSOCK(info.st_mode) &&
-        statx(file, "", AT_EMPTY_PATH, 0, &how) == 0 &&
-        !(how.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+    TRY(S_ISSOCK(info.st_mode) && !(how.stx_attributes & STATX_ATTR_MOUNT_ROOT));
     /* A second look, because a server that forks can move its socket past the first. */
     /* NOLINTNEXTLINE(misc-redundant-expression) */
     return !is_the_boxs(init, &info) && !is_the_boxs(init, &info) && socket_is_served(file) ? real

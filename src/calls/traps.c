@@ -18,7 +18,8 @@ static bool hold_connect(const Judges *judges, const Call *call) {
     struct sockaddr_in6 name;
     Address address;
     uint16_t port;
-    return address_from_socket(caller_memory(call, call->data.args[1], &name, sizeof name),
+    return !judges->listener->names.count &&
+           address_from_socket(caller_memory(call, call->data.args[1], &name, sizeof name),
                                &address, &port) &&
            listener_still_waits(judges->listener, call) &&
            network_before_connect(judges->network, call, address, port);
@@ -26,11 +27,14 @@ static bool hold_connect(const Judges *judges, const Call *call) {
 
 static int judge_unix_connect(const Judges *judges, const Call *call) {
     const Plan *plan = judges->files.plan;
-    const char *real = plan->traps_sockets
-                           ? host_socket_named(call, judges->files.protection, judges->init)
-                           : NULL;
+    Texts held = judges->listener->names;
+    AUTO_CLOSE int file = held.count ? host_socket_held(judges->init, held.at[0])
+                          : plan->traps_sockets && !judges->listener->by_broker
+                              ? host_socket_named(call)
+                              : -1;
+    const char *real = file < 0 ? NULL : host_socket_path(plan, judges->init, file);
     if (!real)
-        return TRAP_CONTINUE;
+        return file < 0 && held.count ? EAGAIN : TRAP_CONTINUE;
     summary_refused(judges->files.summary,
                     (Refusal){place_short(&plan->request->place, real),
                               "it is a socket of the host's",

@@ -125,7 +125,7 @@ static bool build(const char *folder, pid_t *starter, Sockets **sockets) {
     fcntl(names[0], F_SETFL, O_NONBLOCK);
     fcntl(names[1], F_SETFL, O_NONBLOCK);
     int listener = message_take_fd(&trapped, 0);
-    Broker *broker = broker_open(plan.mounts);
+    Broker *broker = broker_open(plan.mounts, true);
     broker_be_bare(broker, table, *sockets = sockets_open(names[1], folder), *starter);
     TRY(broker_start(broker));
     broker_serve(broker, listener, questions[1], calls[1]);

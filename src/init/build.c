@@ -111,7 +111,7 @@ static void *lay_files(void *handed_over) {
         give_up();
     wake_other_thread(files, &plan);
     reuse_own_mount(&plan);
-    files->broker = plan.brokered ? broker_open(plan.mounts) : NULL;
+    files->broker = plan.brokered ? broker_open(plan.mounts, plan.traps_sockets) : NULL;
     if (!mounts_enter(plan.mounts, &plan.system, &files->root) ||
         !landlock_box_rules(plan.landlock_abi, files->root.root, rules_of(&plan, files->root.root),
                             plan.landlock_scopes, &files->ruleset) ||

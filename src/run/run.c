@@ -151,7 +151,8 @@ static bool supervise(Run *run) {
     const Plan *plan = run->plan;
     const RemoteClient *client = run->request->client;
     Box *box = run->box;
-    Listener *listener = listener_open(box->listener, box->calls, box->is_bare);
+    Listener *listener =
+        listener_open(box->listener, box->calls, box->is_bare, plan->traps_sockets);
     TRY(check_listener(plan, listener, run->log) &&
         seed_home(plan, &box->root, run->secrets, &run->home));
     int signals = session_catch_signals(run->ignored_signals);

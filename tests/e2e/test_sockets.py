@@ -114,6 +114,75 @@ def test_a_host_socket_in_a_shared_folder_takes_the_flag(world, anyone, prefix, 
     assert [box.ok(greeting(path)) for path in paths] == ["a.sock\n", "b.sock\n", "c.sock\n"]
 
 
+# One thread connects again and again, while another swaps the address and the socket.
+SWAPPER = """
+import ctypes, os, socket, struct, sys, threading, time
+libc = ctypes.CDLL(None)
+sys.setswitchinterval(1e-5)
+names = [struct.pack("H14s", socket.AF_UNIX, b"nothing"),
+         struct.pack("H14s", socket.AF_UNIX, b"late.sock"),
+         struct.pack("H14s", socket.AF_INET, bytes([0, 9, 127, 0, 0, 1]))]
+name = ctypes.create_string_buffer(16)
+unix, other = socket.socket(socket.AF_UNIX), socket.socket()
+fd = os.dup(unix.fileno())
+def swap():
+    while True:
+        for each in names:
+            os.dup2((other if each is names[2] else unix).fileno(), fd)
+            name.raw = each
+threading.Thread(target=swap, daemon=True).start()
+end = time.time() + 2
+while time.time() < end:
+    if libc.connect(fd, name, 16) == 0:
+        sys.exit(unix.recv(99).decode())
+"""
+NO_LANDLOCK = ["probe-without", "landlock", errno.ENOSYS]
+BROKERED_WAYS = pytest.mark.parametrize("prefix", [[], NO_LANDLOCK], ids=["usual", "no Landlock"])
+
+
+@BROKERED_WAYS
+def test_no_race_reaches_a_socket_that_the_host_makes_during_a_run(world, user, prefix):
+    user.write("swapper.py", SWAPPER)
+    box = LiveBox(user, prefix=prefix)
+    unix_server(world, user, "late.sock")
+    assert box.run(f"{layout.PYTHON} swapper.py") == (0, "")
+    outside = user.sh(f"{layout.PYTHON} swapper.py")
+    assert (outside.status, outside.err) == (1, "late.sock\n")
+
+
+@BROKERED_WAYS
+def test_a_socket_in_a_toolchain_folder_takes_the_flag_too(world, user, prefix):
+    path = unix_server(world, user, "~/.cargo/bin/a.sock")
+    box = LiveBox(user, prefix=prefix, env={"PATH": f"{path.parent}:{user.env['PATH']}"})
+    status, output = box.run(greeting(path))
+    assert status == 1 and "Permission denied" in output
+    assert LiveBox(user, "--socket", path, prefix=prefix).ok(greeting(path)) == "a.sock\n"
+
+
+WAITER = """
+import errno, signal, socket, threading
+def join(address, family=socket.AF_UNIX, kind=socket.SOCK_STREAM):
+    return errno.errorcode.get(socket.socket(family, kind).connect_ex(address), "joined")
+server = socket.socket(socket.AF_UNIX)
+server.bind("full.sock")
+server.listen(0)
+print(join("full.sock"), join("full.sock", kind=socket.SOCK_STREAM | socket.SOCK_NONBLOCK))
+threading.Timer(0.2, server.accept).start()
+print(join("full.sock"), join("absent"), join("waiter.py"), join("\\0absent"),
+      join(("127.0.0.1", 9), socket.AF_INET), join(("::1", 9), socket.AF_INET6, socket.SOCK_DGRAM))
+signal.signal(signal.SIGALRM, lambda *_: print("interrupted") or exit())
+signal.setitimer(signal.ITIMER_REAL, 0.2)
+join("full.sock")
+"""
+
+
+@BROKERED_WAYS
+def test_a_connect_waits_and_fails_as_it_does_outside(user, prefix):
+    user.write("waiter.py", WAITER)
+    assert LiveBox(user, prefix=prefix).ok(f"{layout.PYTHON} waiter.py") == (
+        "joined EAGAIN\njoined ENOENT ECONNREFUSED ECONNREFUSED ECONNREFUSED joined\ninterrupted\n")
+
+
 def test_explain_names_the_flag_for_a_socket(world, user):
     assert "--socket" in user.hako("explain", "--path", unix_server(world, user, "a.sock")).ok()
 
