@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -10,8 +9,6 @@
 
 #include "broker/process.h"
 
-/* A caller that has been alone for so many calls probably leaves a processor idle. */
-enum { LONE_STREAK = 256 };
 enum { LOOK_MS = 20, STACK_SIZE = 256 << 10 };
 /* The kernel turns this into EINTR or a new start of the call, as the signal's handler asks. */
 enum { RESTART_AFTER_SIGNAL = 512 };
@@ -78,24 +75,11 @@ static int answer_descriptor(int listener, uint64_t id, int fd, int flags) {
     return number < 0 ? -number : 0;
 }
 
-/* The caller installs the descriptor itself, and the kernel would wake it, and then the broker, on
- * an idle processor, which takes longer than all the rest. So both stay on this one meanwhile. The
- * caller has its own processors back before its call returns. */
-int answer_on_the_spot(const FileRequest *request, int fd, int flags) {
-    pid_t caller = (pid_t)request->call.pid;
-    cpu_set_t theirs, ours, here;
-    int processor = sched_getcpu();
-    if (request->streak < LONE_STREAK || processor < 0 ||
-        sched_getaffinity(caller, sizeof theirs, &theirs) < 0 ||
-        sched_getaffinity(0, sizeof ours, &ours) < 0 || !CPU_ISSET((size_t)processor, &theirs))
+int answer_on_the_spot(FileRequest *request, int fd, int flags) {
+    if (!pace_hold(&request->pace))
         return answer_descriptor(request->listener, request->call.id, fd, flags);
-    CPU_ZERO(&here);
-    CPU_SET((size_t)processor, &here);
-    sched_setaffinity(caller, sizeof here, &here);
-    sched_setaffinity(0, sizeof here, &here);
     int number = hand_over(request->listener, request->call.id, fd, flags, 0);
-    sched_setaffinity(caller, sizeof theirs, &theirs);
-    sched_setaffinity(0, sizeof ours, &ours);
+    pace_release(&request->pace);
     return answer_number(request->listener, request->call.id, fd, number);
 }
 

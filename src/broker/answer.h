@@ -17,7 +17,7 @@ int answer_add_descriptor(int listener, uint64_t id, int fd, int flags);
 MUST_USE bool answer_replace_descriptor(int listener, uint64_t id, int fd, int number, int flags);
 /* Gives a caller that the broker's own thread has just heard from a copy of the descriptor, and
  * closes it. Otherwise it gives an errno, and the call is still to be answered. */
-MUST_USE int answer_on_the_spot(const FileRequest *request, int fd, int flags);
+MUST_USE int answer_on_the_spot(FileRequest *request, int fd, int flags);
 /* The same, but empties the file once it is sure that the caller has room for the descriptor. */
 MUST_USE int answer_emptied(int listener, uint64_t id, int fd, int flags);
 /* Opens a file that can keep an open waiting, such as a FIFO, in a thread of its own. The wait ends

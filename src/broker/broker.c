@@ -188,14 +188,13 @@ static int serve_calls(Broker *broker, bool has_call) {
     for (int tries = 0;; tries++) {
         POOL_SCOPE;
         if (!has_call) {
-            uint32_t last = request->call.pid;
             request->call = (struct seccomp_notif){0};
             tries = 0;
             int received = ioctl(request->listener, SECCOMP_IOCTL_NOTIF_RECV, &request->call);
             kin_let_go(request);
             if (received < 0)
                 continue;
-            request->streak = request->call.pid == last ? request->streak + 1 : 0;
+            pace_note(&request->pace, (pid_t)request->call.pid);
         }
         request->last_path = NULL;
         tell_awake(broker);

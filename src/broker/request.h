@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 
 #include "broker/areas.h"
+#include "broker/pace.h"
 #include "broker/signs.h"
 
 /* A call's result is 0, an errno, or one of these. */
@@ -16,7 +17,7 @@ enum {
 
 typedef struct {
     struct seccomp_notif call;
-    uint64_t streak; /* calls in a row that this thread has made */
+    Pace pace;
     int listener, questions;
     int lock; /* see judging.c */
     bool locked;
