@@ -29,10 +29,18 @@ static const char opening[] =
     "widen it, so do not try to repair or get round a block.\n"
     "If a host, a file or a command fails unexpectedly, run `cat $HAKO_INFO`: its end lists "
     "what was just blocked, and why.\n"
-    "Then ask the user for the narrowest grant: `hako allow HOST`, `hako allow @GROUP` or "
+    "Then ask the user for the narrowest grant: ";
+static const char grants_here[] =
+    "`hako allow HOST`, `hako allow @GROUP` or "
     "`hako allow --host-port PORT` in another terminal, which work at once, or a restart with "
     "`--ro PATH`, `--rw PATH`, `--env NAME` or, for the user to reach your server, "
-    "`--publish PORT`.\n"
+    "`--publish PORT`.\n";
+static const char grants_away[] =
+    "`hako allow HOST` or `hako allow @GROUP` in another terminal, which work at once, or a "
+    "restart with `--env NAME` or, for the user to reach your server, `--publish PORT`. This is "
+    "not the "
+    "user's own machine, so you cannot be given their other folders or local ports.\n";
+static const char closing[] =
     "The user's other files and variables are absent, files with secrets are masked, and changes "
     "to hooks and to the settings of agents and editors wait for the user's `hako apply`.\n\n";
 
@@ -87,7 +95,8 @@ static const char *describe(const Plan *plan, bool brief) {
     const Request *request = plan->request;
     const Policy *policy = &request->policy;
     AUTO_BUFFER Buffer text = {0};
-    buffer_format(&text, "%sworkspace: `%s` (%s)\nhome: private\nnetwork: %s\n", opening,
+    buffer_format(&text, "%s%s%sworkspace: `%s` (%s)\nhome: private\nnetwork: %s\n", opening,
+                  request->client ? grants_away : grants_here, closing,
                   text_printable(request->place.workspace ? request->place.workspace : "none"),
                   policy_is(policy, FILES_MODE, "direct") ? "writable"
                                                           : policy_text(policy, FILES_MODE),

@@ -89,6 +89,14 @@ bool checkpoint_find(const Place *place, const Span *span, Store *store, Checkpo
         return fail_mend("add --workspace %s", text_shell_word(run->workspace));
     }
     error_set("run %s has no checkpoint: it saved none, or that has been collected", run->id);
+    RunRecords runs = runs_list(place);
+    const RunRecord *latest = NULL;
+    EACH (other, runs)
+        if (runs_in_workspace(other, place) && checkpoint_exists(place, other))
+            latest = other;
+    if (latest)
+        error_add_line("the latest run that has one is %s (%.60s)", latest->id,
+                       text_shell_words(latest->command));
     return fail_mend("a direct run saves one with --checkpoint");
 }
 

@@ -20,11 +20,13 @@ pytestmark = pytest.mark.timeout(size(300, 3600))
 PROGRAMS = ["hako", "hako-init", "hako-gateway"]
 MODES = {"direct": [], "review": ["--review"], "secret": ["--checkpoint", *keys.FLAGS]}
 FLAGS = {**MODES, "gvisor": ["--wall", "gvisor"], "unbrokered": [], "draft": ["--draft", "job"],
-         "detached": ["--detach"], "edited": [], "landlock": ["--wall", "landlock"]}
+         "detached": ["--detach"], "edited": [], "landlock": ["--wall", "landlock"],
+         "no-landlock": []}
 SWEEPS = [*((mode, program) for mode in MODES for program in PROGRAMS), ("gvisor", "hako-wall"),
           ("unbrokered", "hako"),
           *((mode, "hako") for mode in ["draft", "detached", "edited"] if FULL),
-          *[("edited", "hako-init")] * FULL]
+          *((mode, "hako-init") for mode in ["edited", "no-landlock"] if FULL),
+          *(("landlock", program) for program in PROGRAMS if FULL)]
 ERRORS = [errno.ENOMEM, errno.EMFILE, errno.EIO]
 KILL = 0
 ACCESS = ("access", "faccessat")
@@ -109,6 +111,8 @@ class Trial:
         self.forbidden = world.site("other.example.org")
         self.hako = ["hako", "--allow", f"{keys.HOST}:7", "--env", "PATIENCE", "--env",
                      "RES_OPTIONS", *FLAGS[mode], "--"]
+        if mode == "no-landlock":  # the broker then performs each connect
+            self.hako[:0] = machine.without("landlock")
         self.command = [*self.hako, "bash", "-c", EXAMINE, mode]
         self.report = account.write("~/report", "")
         self.leftovers, self.workspace = Leftovers(account), self.contents()

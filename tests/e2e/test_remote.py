@@ -57,9 +57,11 @@ def test_a_run_without_a_change_leaves_nothing(user, far):
     assert missing.status == 127 and "command not found" in missing.err
 
 
-def test_the_model_is_not_told_to_ask_for_a_screen_there(user, far):
-    assert "`--screen`" in user.box("cat $HAKO_INFO").ok()
-    assert "\nscreen: none\n" in user.box("cat $HAKO_INFO", *far.on).ok()
+def test_the_model_is_not_told_to_ask_for_what_is_refused_there(user, far):
+    here, there = (user.box("cat $HAKO_INFO", *flags).ok() for flags in [[], far.on])
+    assert "\nscreen: none\n" in there
+    for flag in "--screen", "--host-port", "--rw":
+        assert flag in here and flag not in there
 
 
 def test_a_draft_goes_on_there_and_here(user, far):

@@ -15,6 +15,7 @@ import test_terminal
 from test_detach import DETACH
 from test_remote import WAITS, changed, detached, let_go, runs
 from world import layout, wait_for
+from world.proc import open_files
 from world.remote import HOST, WITHOUT_HAKO
 
 boxed, shell, terminal = test_terminal.boxed, test_terminal.shell, test_terminal.terminal
@@ -120,6 +121,21 @@ def test_a_dead_keepers_late_connection_does_not_shut_the_next_keeper_out(user, 
     assert late.ok().startswith("@hako ready ")
     let_go(far.account)
     assert user.hako("wait", "job").status == 5 and changed(user, "job") == ["work"]
+
+
+def test_a_killed_keeper_is_not_taken_for_the_runs_end(user, far):
+    detached(user, far, f"echo begun; {WAITS}; exit 5")
+    waiting, attached = (user.start("hako", word, "job") for word in ["wait", "attach"])
+    assert attached.stdout.readline() == b"begun\n"
+    wait_for(lambda: any(name.endswith(".jsonl") for name in open_files(waiting.pid))
+             and b"hako-extras" in os.readlink(b"/proc/%d/exe" % waiting.pid))
+    waiting.send_signal(signal.SIGSTOP)  # or it might bring a keeper before the other has looked
+    kill_keeper(user, far)
+    told = attached.finish()
+    assert told.status == 125 and "goes on" in told.err
+    waiting.send_signal(signal.SIGCONT)
+    let_go(far.account)
+    assert waiting.finish().status == 5
 
 
 def test_the_first_request_after_a_restart_is_carried_out(user, far):

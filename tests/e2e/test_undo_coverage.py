@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 import pytest
 
@@ -80,6 +81,14 @@ def test_nor_can_it_by_a_file_beside_the_folder(user, mark, folder):
     run(user, f"touch {mark}; rm -r {folder}")
     undo(user)
     assert notes.read_text() == "mine"
+
+
+def test_undo_names_the_latest_run_that_it_could_take_back(user):
+    run(user, "touch first")
+    user.box("touch second").ok()
+    named = re.search(r"has one is (\w+) .*touch first", user.hako("undo", "--yes").refused())
+    user.hako("undo", "--yes", named[1]).ok()
+    assert not user.path("first").exists() and user.path("second").exists()
 
 
 def test_undo_says_what_is_still_held(user):
