@@ -131,6 +131,7 @@ static bool send_plan(const Plan *plan, int channel) {
 }
 
 bool box_launch(const Plan *plan, Box *box) {
+    box->broker_finishes = box->is_bare || (plan->brokered && plan->traps_sockets);
     TRY(prepare_state(plan));
     TRY(!box->is_bare || skeleton_make(box->folder, plan->mounts, &box->root));
     /* If init has given up, box_await tells why. */

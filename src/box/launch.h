@@ -10,6 +10,7 @@ typedef struct {
     pid_t starter;        /* of a bare box: the part of init that is inside the wall */
     const char *folder;   /* of a bare box: its own, in the state folder */
     bool is_bare;         /* it has no namespaces, so init has to end the others */
+    bool broker_finishes; /* the calls that it passes on: see broker/finishing.h */
     int channel;          /* to init: see init_protocol.h */
     int commands;         /* to whatever starts the commands: init, or a stronger wall */
     int socket_channel;   /* to init, for the gateway */

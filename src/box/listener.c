@@ -11,9 +11,9 @@
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 enum { WAKE_ON_SAME_PROCESSOR = 1 };
 
-Listener *listener_open(int fd, int calls, bool is_bare, bool traps_sockets) {
+Listener *listener_open(int fd, int calls, bool is_bare, bool by_broker) {
     Listener *listener = NEW(Listener);
-    *listener = (Listener){fd, calls, .is_bare = is_bare, is_bare || (calls >= 0 && traps_sockets)};
+    *listener = (Listener){fd, calls, .is_bare = is_bare, by_broker};
     if (fd >= 0)
         ioctl(fd, SET_LISTENER_FLAGS, WAKE_ON_SAME_PROCESSOR);
     return listener;

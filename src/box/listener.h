@@ -17,7 +17,7 @@ typedef struct {
     Texts names;
 } Listener;
 
-Listener *listener_open(int fd, int calls, bool is_bare, bool traps_sockets);
+Listener *listener_open(int fd, int calls, bool is_bare, bool by_broker);
 /* For the broker. */
 MUST_USE bool listener_pass_on(int calls, const Call *call, Texts names);
 /* errno is ENOENT if the caller no longer waits. */

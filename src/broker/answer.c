@@ -186,9 +186,10 @@ int answer_when_open(const FileRequest *request, int file, int flags) {
     return error ? (close(file), error) : ANSWERED;
 }
 
+/* At the box's limit of processes there is no thread to be had, and it seldom waits. */
 void answer_when_connected(int listener, const struct seccomp_notif *call, Joining joining) {
     bool may_wait = !(fcntl(joining.socket, F_GETFL) & O_NONBLOCK);
     if (!may_wait ||
         start_waiting((Waiting){listener, -1, 0, call->id, (pid_t)call->pid, .joining = joining}))
-        answer_joined(listener, call->id, &joining, may_wait ? EAGAIN : join(&joining));
+        answer_joined(listener, call->id, &joining, join(&joining));
 }

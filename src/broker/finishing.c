@@ -63,7 +63,7 @@ static void *run(void *owner) {
             continue;
         if (!message_receive(waits[!waits[0].revents].fd, &word)) {
             if (errno != EPIPE) /* a caller would wait for the lost word */
-                kin_end_box(125);
+                (finisher->sockets ? kin_end_box : _exit)(125);
             return NULL; /* init ends the box */
         }
         Waiting *waiting = take(finisher, message_text(&word, 0));

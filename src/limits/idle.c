@@ -8,13 +8,16 @@
 #include "limits/usage.h"
 
 enum { THREADS_MAX = 256, FILE_MAX = 4 << 20 };
-/* Its own and the broker; in a bare box also the finisher, and the one that awaits the end. */
-enum { INIT_THREADS = 2, BARE_INIT_THREADS = 4 };
 
 static const char *read_text(int proc, const char *thread, const char *name) {
     Bytes content;
     return file_read(proc, path_join(thread, name), FILE_MAX, &content) ? (const char *)content.data
                                                                         : NULL;
+}
+
+/* Its own, the broker and its finisher, and the one that awaits the end of a bare box. */
+static size_t threads_of_init(const Box *box) {
+    return 2u + box->broker_finishes + box->is_bare;
 }
 
 /* As "PID/task/TID". A further thread of init's is an open that the broker has yet to finish. */
@@ -25,8 +28,7 @@ static bool list_threads(const Box *box, int proc, Texts *out) {
         AUTO_CLOSE int tasks = openat(proc, path_join(*process, "task"), O_PATH | O_CLOEXEC);
         TRY(tasks >= 0 && folder_list(tasks, &threads) &&
             out->count + threads.count <= THREADS_MAX &&
-            (!members_is_init(box, *process) ||
-             threads.count <= (box->is_bare ? BARE_INIT_THREADS : INIT_THREADS)));
+            (!members_is_init(box, *process) || threads.count <= threads_of_init(box)));
         EACH (thread, threads)
             PUSH(out, text_format("%s/task/%s", *process, *thread));
     }

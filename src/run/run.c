@@ -152,7 +152,7 @@ static bool supervise(Run *run) {
     const RemoteClient *client = run->request->client;
     Box *box = run->box;
     Listener *listener =
-        listener_open(box->listener, box->calls, box->is_bare, plan->traps_sockets);
+        listener_open(box->listener, box->calls, box->is_bare, box->broker_finishes);
     TRY(check_listener(plan, listener, run->log) &&
         seed_home(plan, &box->root, run->secrets, &run->home));
     int signals = session_catch_signals(run->ignored_signals);

@@ -13,7 +13,7 @@ import pytest
 from test_limits_disk import FILLING, small_disk
 from test_terminal import PROMPT, boxed, shell, terminal  # noqa: F401
 from test_walls import wall  # noqa: F401
-from world import layout, wait_for
+from world import layout, machine, wait_for
 
 DETACH = "\x1cd"
 MODES = r"\033[?1049;2004;1003;1004h\033[?25l\033[>5u\033[>4;2m"
@@ -388,6 +388,8 @@ def test_an_idle_run_never_wakes_and_its_disk_is_watched_again_when_it_does(worl
     small_disk(world, user)
     go = gate(user)
     detach(user, "sleep 1000", "--profile", "claude", env={"ANTHROPIC_API_KEY": "dummy-" * 8})
+    user.run(*machine.without("landlock"), "hako", "--detach", "--wall", "native", "sleep",
+             "1000").ok()
     run = detach(user, "exec 3<>gate; touch made; read x <&3; printf %063000000d 0 >big;"
                  " read x <&3")
     wait_for(user.path("made").exists)

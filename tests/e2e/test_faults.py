@@ -111,8 +111,8 @@ class Trial:
         self.forbidden = world.site("other.example.org")
         self.hako = ["hako", "--allow", f"{keys.HOST}:7", "--env", "PATIENCE", "--env",
                      "RES_OPTIONS", *FLAGS[mode], "--"]
-        if mode == "no-landlock":  # the broker then performs each connect
-            self.hako[:0] = machine.without("landlock")
+        # The broker then performs each connect.
+        self.prefix = machine.without("landlock") if mode == "no-landlock" else []
         self.command = [*self.hako, "bash", "-c", EXAMINE, mode]
         self.report = account.write("~/report", "")
         self.leftovers, self.workspace = Leftovers(account), self.contents()
@@ -156,7 +156,7 @@ class Trial:
 
     def traced(self, program="none", call=0, nth=0, error=0):
         return self.followed(self.account.run(
-            "probe-fault", self.report, program, call, nth, error, *self.command,
+            *self.prefix, "probe-fault", self.report, program, call, nth, error, *self.command,
             timeout=size(90, 30), env=HASTY if nth else {}))
 
     def calls_of(self, program):
@@ -317,9 +317,11 @@ def test_a_failed_look_during_the_run_takes_no_file_of_the_hosts(world, user):
     assert trial.outcomes["hit"]
 
 
-@pytest.mark.parametrize("program, name", [("hako-gateway", "sendmsg"), ("hako-init", "recvmsg")])
-def test_nothing_waits_for_a_lost_message(world, user, program, name):
-    trial = Trial(world, user)
+@pytest.mark.parametrize("mode, program, name", [
+    ("direct", "hako-gateway", "sendmsg"), ("direct", "hako-init", "recvmsg"),
+    ("no-landlock", "hako-init", "recvmsg")])
+def test_nothing_waits_for_a_lost_message(world, user, mode, program, name):
+    trial = Trial(world, user, mode)
     for call, nth in trial.calls_of(program):
         if call_names()[call] == name:
             trial.disturb(program, call, nth, errno.ENOMEM)

@@ -131,7 +131,7 @@ def swap():
             os.dup2((other if each is names[2] else unix).fileno(), fd)
             name.raw = each
 threading.Thread(target=swap, daemon=True).start()
-end = time.time() + 2
+end = time.time() + int(sys.argv[1])
 while time.time() < end:
     if libc.connect(fd, name, 16) == 0:
         sys.exit(unix.recv(99).decode())
@@ -145,8 +145,8 @@ def test_no_race_reaches_a_socket_that_the_host_makes_during_a_run(world, user, 
     user.write("swapper.py", SWAPPER)
     box = LiveBox(user, prefix=prefix)
     unix_server(world, user, "late.sock")
-    assert box.run(f"{layout.PYTHON} swapper.py") == (0, "")
-    outside = user.sh(f"{layout.PYTHON} swapper.py")
+    assert box.run(f"{layout.PYTHON} swapper.py 2") == (0, "")
+    outside = user.sh(f"{layout.PYTHON} swapper.py 50")
     assert (outside.status, outside.err) == (1, "late.sock\n")
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from world import wait_for
+from world import kernel, wait_for
 from world.layout import PYTHON
 from world.proc import read_each
 
@@ -49,10 +49,11 @@ def test_there_are_no_privileges(anyone):
 
 
 def test_the_thread_that_mounted_is_gone_before_the_command(anyone):
-    """The second is the file broker's, which keeps the right to read the box's memory."""
+    """The others are the file broker's, which keeps the right to read the box's memory."""
     assert anyone.hako("--nested", "ls", "/proc/1/task").ok() == "1\n"
     shown = anyone.box("grep -hE '^(CapPrm|Seccomp):' /proc/1/task/*/status | cut -f2").ok()
-    assert [int(word, 16) for word in shown.split()] == [0, 2, 1 << CAP_SYS_PTRACE, 2]
+    brokers = 1 if kernel.landlock_abi() >= 9 else 2  # the second finishes connects
+    assert [int(word, 16) for word in shown.split()] == [0, 2, *[1 << CAP_SYS_PTRACE, 2] * brokers]
 
 
 @pytest.mark.parametrize("count", [1, None])

@@ -8,6 +8,7 @@ MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 1, 2, 4, 8
 MS_BIND, MS_REC = 0x1000, 0x4000
 
 _AT_FDCWD, _AT_RECURSIVE, _MNT_DETACH, _SYS_MOUNT_SETATTR = -100, 0x8000, 2, 442
+_SYS_LANDLOCK_CREATE_RULESET = 444
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -15,6 +16,10 @@ def _check(result, what):
     if result < 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{what}: {os.strerror(number)}")
+
+
+def landlock_abi():
+    return _libc.syscall(_SYS_LANDLOCK_CREATE_RULESET, None, ctypes.c_size_t(0), 1)
 
 
 def mount(source, target, kind="", flags=0, options=""):
