@@ -1,6 +1,7 @@
 #include "box/offline.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -78,7 +79,15 @@ static _Noreturn void keep(Mounts mounts, const Program *program, bool bare, int
                                   TEXTS(text_copy(error_text()))));
 }
 
-static int run(Mounts mounts, const Program *program, bool bare) {
+static bool is_overdue(int channel, int seconds) {
+    int ready = 1;
+    while (seconds && (ready = poll(&(struct pollfd){channel, POLLIN, 0}, 1, seconds * 1000)) < 0 &&
+           errno == EINTR)
+        continue;
+    return !ready;
+}
+
+static int run(Mounts mounts, const Program *program, int seconds, bool bare) {
     int ends[2];
     if (!channel_make(ends))
         return -1;
@@ -90,6 +99,8 @@ static int run(Mounts mounts, const Program *program, bool bare) {
     close_fd(&theirs);
     if (keeper < 0)
         error_set_errno("cannot start a process");
+    else if (is_overdue(ours, seconds) && kill(keeper, SIGKILL) == 0)
+        error_set("it did not end within %d seconds", seconds);
     else if (message_receive(ours, &result) && result.type != OFFLINE_STATUS)
         error_adopt(message_text(&result, 0));
     if (keeper > 0)
@@ -100,10 +111,10 @@ static int run(Mounts mounts, const Program *program, bool bare) {
     return result.type == OFFLINE_DENIED ? OFFLINE_NO_NAMESPACES : -1;
 }
 
-int offline_run(Mounts mounts, const Program *program) {
-    return run(mounts, program, false);
+int offline_run(Mounts mounts, const Program *program, int seconds) {
+    return run(mounts, program, seconds, false);
 }
 
-int offline_run_bare(Mounts mounts, const Program *program) {
-    return run(mounts, program, true);
+int offline_run_bare(Mounts mounts, const Program *program, int seconds) {
+    return run(mounts, program, seconds, true);
 }

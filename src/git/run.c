@@ -134,9 +134,9 @@ int git_stream(const Git *git, Texts words, int input, int output) {
                        .outlives = outlives,
                        .memory_max = git->memory_max,
                        .file_max = git->file_max};
-    int status = offline_run(plan.mounts, &program);
+    int status = offline_run(plan.mounts, &program, git->seconds_max);
     if (status == OFFLINE_NO_NAMESPACES)
-        status = offline_run_bare(with_includes(*git).mounts, &program);
+        status = offline_run_bare(with_includes(*git).mounts, &program, git->seconds_max);
     if (status > 0) {
         char complaint[COMPLAINT_MAX] = "";
         ignore(pread(errors, complaint, sizeof complaint - 1, 0));

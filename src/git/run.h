@@ -17,6 +17,7 @@ typedef struct {
     Mounts mounts;
     const char *libraries;         /* its own, which it could not find without /proc; may be NULL */
     uint64_t memory_max, file_max; /* as in a Program */
+    int seconds_max;               /* 0 for no limit */
 } Git;
 
 /* Finds a git that no box could have written, and gives it no folder yet. */

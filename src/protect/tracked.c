@@ -5,7 +5,7 @@
 #include "protect/stand_in.h"
 #include "reader/parse.h"
 
-enum { CONTENT_MAX = 16 << 20 };
+enum { CONTENT_MAX = 16 << 20, GIT_SECONDS = 10 };
 
 /* A draft has a copy of the workspace's. */
 static bool shows_objects(const Plan *plan, const char *common) {
@@ -14,13 +14,22 @@ static bool shows_objects(const Plan *plan, const char *common) {
                                          plan_mount_at(plan, objects)->judged);
 }
 
-bool tracked_content(const Tracked *tracked, const char *real, Bytes *out) {
+bool tracked_content_by(const Tracked *tracked, const char *real, OtherIndex index, Bytes *out) {
     const char *top = place_work_tree_of(real, NULL), *git_dir, *common;
     Git git;
-    return top && place_git_dirs(top, &git_dir, &common) && shows_objects(tracked->plan, common) &&
-           history_git_for(&tracked->plan->request->place, top, &git) &&
-           git_run(&git, TEXTS("cat-file", "blob", text_format(":0:%s", path_below(real, top))),
+    TRY(top && place_git_dirs(top, &git_dir, &common) && shows_objects(tracked->plan, common) &&
+        history_git_for(&tracked->plan->request->place, top, &git));
+    git.seconds_max = GIT_SECONDS; /* the box can put a FIFO where git reads */
+    if (index.tree) {
+        git = git_sharing(git, index.tree, false);
+        PUSH(&git.variables, text_format("GIT_INDEX_FILE=%s", index.file));
+    }
+    return git_run(&git, TEXTS("cat-file", "blob", text_format(":0:%s", path_below(real, top))),
                    NO_INPUT, out);
+}
+
+bool tracked_content(const Tracked *tracked, const char *real, Bytes *out) {
+    return tracked_content_by(tracked, real, (OtherIndex){0}, out);
 }
 
 /* NULL unless the user tracks the file. */

@@ -14,6 +14,12 @@ typedef struct {
 
 /* What the index has for the file at `real`. The box can ask its own git for the same. */
 MUST_USE bool tracked_content(const Tracked *tracked, const char *real, Bytes *out);
+/* The same by another index, which lies in a folder of hako's own, unless `tree` is NULL. */
+typedef struct {
+    const char *file, *tree;
+} OtherIndex;
+MUST_USE bool tracked_content_by(const Tracked *tracked, const char *real, OtherIndex index,
+                                 Bytes *out);
 /* Whether the user's own commits have a masked name at this path, and none of them removed it. */
 bool tracked_by_user(Tracked *tracked, const char *real);
 /* The same for the workspace's own repository. */

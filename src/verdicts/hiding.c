@@ -123,7 +123,9 @@ void hiding_look_for_edits(Judging *judging) {
         EACH (path, kept->planned->spared) {
             POOL_SCOPE;
             const char *key = version_key(kept, *path);
-            if (!key || map_has(&judging->edits_seen, key) || view_covers(&kept->view, *path))
+            if (!key ||
+                (map_has(&judging->edits_seen, key) && !unedited_is_outdated(kept, *path)) ||
+                view_covers(&kept->view, *path))
                 continue;
             map_put(&judging->edits_seen, key, NULL);
             if (map_has(&kept->unedited, *path) ||
@@ -133,9 +135,12 @@ void hiding_look_for_edits(Judging *judging) {
 }
 
 Verdict hiding_refuse(const Kept *kept, Hiding hiding, const char *path, int error) {
-    return hiding == DENIED
-               ? refusal_of(kept, EACCES, "the use of", path, "it is denied", NULL)
-               : refusal_of(kept, error, "a change of", path, "it is masked", "--unmask");
+    const char *reason =
+        unedited_is_shown(kept, path)
+            ? "it has an uncommitted edit of yours, which git stash would set aside"
+            : "it is masked";
+    return hiding == DENIED ? refusal_of(kept, EACCES, "the use of", path, "it is denied", NULL)
+                            : refusal_of(kept, error, "a change of", path, reason, "--unmask");
 }
 
 static Verdict refuse_as_hidden(const Kept *kept, Hiding hiding, int error, const char *deed,
@@ -184,6 +189,8 @@ Verdict hiding_stand_in(Kept *kept, const char *path, bool for_git) {
     AUTO_CLOSE int seen = view_open(&kept->view, path);
     struct stat info;
     Bytes tracked;
+    if (unedited_is_shown(kept, path))
+        return COVERED;
     if (!for_git || concern_git_folder_of(kept->concerns, path))
         return view_has_mount(&kept->view, path)
                    ? COVERED

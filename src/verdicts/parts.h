@@ -36,7 +36,7 @@ typedef struct Kept {
     Concerns *concerns;
     View view;
     struct Kept *next;
-    Map unedited; /* files that are shown as git has them */
+    Map unedited; /* files that are shown as git has them, to that hash and the index's stamp */
 } Kept;
 
 typedef struct {

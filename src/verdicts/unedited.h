@@ -6,5 +6,8 @@
 
 /* For a file that is hidden. False if it is not of that kind, and needs an ordinary mask. */
 bool unedited_show(Kept *kept, const Rule *rule, const char *path);
-/* For one that no longer is. */
+bool unedited_is_shown(const Kept *kept, const char *path);
+/* Whether the index has changed since. Showing the file again catches up. */
+bool unedited_is_outdated(const Kept *kept, const char *path);
+/* For a file that is no longer hidden. */
 void unedited_lift(Kept *kept, const char *path);

@@ -413,7 +413,7 @@ void verdicts_close(Verdicts *verdicts, Texts *lines) {
         if (changed && !protection_announce(place_of(kept), kept->share, lines))
             PUSH(lines, text_copy(error_text()));
         free(kept->concerns->hidden.at);
-        map_free(&kept->unedited);
+        map_free_all(&kept->unedited);
     }
     EACH (entry, verdicts->judging.histories)
         history_leave(entry->value);

@@ -82,6 +82,64 @@ def test_a_running_draft_keeps_such_a_file_as_it_began(user):
         " M web/.npmrc\n" + FIXTURES[".env"] + FIXTURES["web/.npmrc"] + "own=1\n")
 
 
+@pytest.mark.parametrize("flags", [[], ["--review"]], ids=" ".join)
+def test_such_a_file_follows_the_boxs_index(user, flags):
+    commit_fixtures(user)
+    user.sh("git checkout -qb other && echo B=b >>.env && git commit -qam b && "
+            "git checkout -q -").ok()
+    add_keys(user)
+    box = LiveBox(user, *flags)
+    assert "unable to unlink" in box.ok("git checkout -q other")
+    assert box.ok("git status -s && cat .env") == FIXTURES[".env"] + "B=b\n"
+    box.ok("git checkout -q - && git rm -rq --cached . && git add .")
+    assert box.ok("git status -s && cat .env") == FIXTURES[".env"]
+    assert "an uncommitted edit of yours" in box.end().err
+    assert user.path(".env").read_text() == FIXTURES[".env"] + DOTENV
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]], ids=" ".join)
+def test_the_users_commit_of_such_an_edit_is_no_change_of_the_boxs(user, flags):
+    commit_fixtures(user)
+    add_keys(user)
+    box = LiveBox(user, *flags)
+    assert box.ok("echo 1 >new && git status -s && cat .env") == "?? new\n" + FIXTURES[".env"]
+    user.sh("git commit -qam keys").ok()
+    seen = "?? new\n" + FIXTURES[".env"] + ("" if flags else DOTENV)
+    assert box.ok("git status -s && cat .env") == seen
+
+
+def test_such_a_file_keeps_its_mode(user):
+    user.script(".env", "true\n")
+    user.sh("git add . && git commit -qm script && echo KEY=secret >>.env").ok()
+    assert user.box("git status -s && ! grep secret .env").ok() == ""
+
+
+def test_a_conflict_hides_a_tracked_file_only_while_it_lasts(user):
+    commit_fixtures(user)
+    user.sh("git checkout -qb other && echo B=b >>.env && git commit -qam b && git checkout -q - "
+            "&& echo B=c >>.env && git commit -qam c && ! git merge other").ok()
+    user.sh(f"echo TOKEN={SECRET} >>.env").ok()
+    assert readable(user) == []
+    user.sh("git reset -q --hard").ok()
+    assert user.box("cat .env && echo A=1 >>.env").ok() == FIXTURES[".env"] + "B=c\n"
+
+
+def test_a_fifo_in_place_of_the_index_does_not_stop_hako(user):
+    commit_fixtures(user)
+    add_keys(user)
+    seen = user.box("rm .git/index && mkfifo .git/index && cat .env").ok()
+    assert "TOKEN=" in seen and SECRET not in seen
+
+
+def test_explain_knows_of_such_an_edit(user):
+    commit_fixtures(user)
+    assert " is writable" in user.hako("explain", "--path", ".env").ok()
+    add_keys(user)
+    for name in FIXTURES:
+        assert " is masked" in user.hako("explain", "--path", name).ok()
+    assert " is writable" in user.hako("explain", "--unmask", ".env", "--path", ".env").ok()
+
+
 def test_a_box_gets_one_guess_at_such_a_key(user):
     commit_fixtures(user)
     add_keys(user)

@@ -13,6 +13,7 @@
 #include "protect/masks.h"
 #include "protect/own_files.h"
 #include "protect/plan_guards.h"
+#include "protect/tracked.h"
 #include "run/planned.h"
 
 static bool shows_the_host(const Mount *mount) {
@@ -32,9 +33,20 @@ static const char *why_guarded(const Rules *rules, Candidate entry) {
     return rule ? rules_describe("guard ", rule) : FOR_GIT;
 }
 
+/* The broker judges a tracked file at the first read. */
+static bool has_hidden_edit(const Planned *planned, const Rule *rule, const char *real) {
+    Tracked tracked = {&planned->plan, &planned->protection.rules};
+    struct stat info;
+    bool hidden = planned->plan.brokered && stat_beneath(AT_FDCWD, real, &info) &&
+                  S_ISREG(info.st_mode) && info.st_size && !tracked_spares(&tracked, rule, real);
+    tracked_forget(&tracked);
+    return hidden;
+}
+
 /* The plan has no mount for a path that is not there yet, or that lies deep in a large tree. */
-static const Mount *judged_by_patterns(const Protection *covers, const Mount *around,
+static const Mount *judged_by_patterns(const Planned *planned, const Mount *around,
                                        const char *real) {
+    const Protection *covers = &planned->protection;
     if (!around || !around->judged)
         return around;
     const ProtectedShare *covered = &covers->shared.at[around->judged - 1];
@@ -46,8 +58,12 @@ static const Mount *judged_by_patterns(const Protection *covers, const Mount *ar
     const Rule *rule = rules_hiding(&covers->rules, entry, &denies);
     Finding finding = {denies ? FOUND_DENY : FOUND_MASK, entry.path, entry.folder, rule};
     Mount *own = NEW(Mount);
-    if (rule && (denies || !own_files_have(covers->place, rule, real)) &&
-        masks_decide(share, &finding, "", own))
+    bool hides = rule && (denies || !own_files_have(covers->place, rule, real));
+    if (hides && masks_decide(share, &finding, "", own))
+        return own;
+    *own = (Mount){MOUNT_MASK, path_join(share->inside, entry.path),
+                   .why = "git tracks it, but your edit may hold a secret"};
+    if (hides && has_hidden_edit(planned, rule, real))
         return own;
     Concerns concerns = {share->top, share->fd, share->guarded, true, covered->git_folders};
     *own = (Mount){MOUNT_SHADOW, path_join(share->inside, entry.path),
@@ -68,7 +84,7 @@ static bool explain_path(const Planned *planned, const char *given, bool json) {
     Texts elsewhere = plan_places_of(plan, real);
     if (!shows_the_host(mount) && elsewhere.count)
         mount = plan_mount_at(plan, elsewhere.at[0]);
-    mount = judged_by_patterns(&planned->protection, mount, real);
+    mount = judged_by_patterns(planned, mount, real);
     bool unshared = !mount || mount->kind == MOUNT_HOME || mount->kind == MOUNT_TEMP;
     bool closed = shows_the_host(mount) && is_closed_by_mode(mount, real),
          allowed = shows_the_host(mount) && !closed;

@@ -58,7 +58,7 @@ static int run_boxed(const Tools *tools, Program *program) {
     plan_finish(&plan);
     program->environment = TEXTS("HOME=/tmp", "TMPDIR=" TOOL_WORK);
     program->folder = "/";
-    return offline_run(plan.mounts, program);
+    return offline_run(plan.mounts, program, 0);
 }
 
 /* With the user's variables, which name their logins and their proxy. */
