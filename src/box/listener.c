@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/doubt.h"
 #include "base/message.h"
 
 /* Linux 6.6: caller and supervisor hand the processor straight to each other. */
@@ -64,11 +65,11 @@ void listener_answer(const Listener *listener, uint64_t token, int result) {
         .id = token,
         .error = result > 0 ? -result : 0,
         .flags = result == TRAP_CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
-    if (listener->by_broker)
-        ignore(message_send(listener->calls, 1,
-                            TEXTS(number_field(token), number_field((uint64_t)-reply.error))));
-    else
-        ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &reply);
+    Texts word = TEXTS(number_field(token), number_field((uint64_t)-reply.error));
+    while ((listener->by_broker ? !message_send(listener->calls, 1, word)
+                                : ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &reply) < 0) &&
+           doubt_follows(errno))
+        usleep(1000); /* the caller would wait for ever */
 }
 
 bool listener_still_waits(const Listener *listener, const Call *call) {

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/doubt.h"
 #include "base/memory.h"
 #include "base/process.h"
 
@@ -94,11 +95,11 @@ bool filter_install(const Filter *filter, int *listener) {
     return true;
 }
 
-/* The kernel checks the flags before it reads the filter. */
+/* The kernel checks the flags before it reads the filter. A doubt must not weaken the box. */
 static bool knows_flag(unsigned flag) {
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | flag,
                    NULL) < 0 &&
-           errno == EFAULT;
+           (errno == EFAULT || doubt_follows(errno));
 }
 
 bool filter_can_wait_unbroken(void) {

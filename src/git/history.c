@@ -7,7 +7,7 @@
 
 #include "base/sha.h"
 
-enum { STORED_MAX = 64 << 20, TIPS_MAX = 20000 };
+enum { STORED_MAX = 64 << 20, TIPS_MAX = 20000, PATIENCE_S = 120 };
 #define COMMITS_MAX "--max-count=5000"
 #define REMOVED "000000 0"
 
@@ -15,6 +15,7 @@ static bool git_for(const Place *place, const char *git_dir, const char *common,
     Place there = {.workspace = "/work-tree", .git_dir = git_dir, .repository = common};
     TRY(git_dir && git_find(place, out));
     *out = git_in_repository(*out, &there, false);
+    out->seconds_max = PATIENCE_S; /* a box can put a FIFO where git reads */
     out->variables = TEXTS("GIT_GRAFT_FILE=/dev/null", "GIT_LITERAL_PATHSPECS=1",
                            "GIT_CONFIG_PARAMETERS='core.commitgraph=false'");
     return true;

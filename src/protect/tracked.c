@@ -19,7 +19,7 @@ bool tracked_content_by(const Tracked *tracked, const char *real, OtherIndex ind
     Git git;
     TRY(top && place_git_dirs(top, &git_dir, &common) && shows_objects(tracked->plan, common) &&
         history_git_for(&tracked->plan->request->place, top, &git));
-    git.seconds_max = GIT_SECONDS; /* the box can put a FIFO where git reads */
+    git.seconds_max = GIT_SECONDS; /* the box waits meanwhile */
     if (index.tree) {
         git = git_sharing(git, index.tree, false);
         PUSH(&git.variables, text_format("GIT_INDEX_FILE=%s", index.file));

@@ -329,7 +329,8 @@ def test_nothing_waits_for_a_lost_message(world, user, mode, program, name):
     assert trial.outcomes["hit"]
 
 
-@pytest.mark.parametrize("mode, name", [("direct", "fcntl"), ("detached", "prctl")])
+@pytest.mark.parametrize("mode, name", [("direct", "fcntl"), ("detached", "prctl"),
+                                        ("no-landlock", "sendmsg"), ("landlock", "seccomp")])
 def test_no_failure_leaves_the_run_waiting_or_silent(world, user, mode, name):
     trial = Trial(world, user, mode)
     calls = [each for each in trial.calls_of("hako") if call_names()[each[0]] == name]
