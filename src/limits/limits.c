@@ -236,8 +236,10 @@ bool limits_start(Limits *limits) {
     const Policy *policy = &limits->request->policy;
     uint64_t memory = number_of(limits, LIMITS_MEMORY);
     const Box *box = limits->box;
-    /* Init and its broker count too. A bare box's broker stays outside. */
-    uint64_t processes = limits->processes.value + 1 + (box->questions >= 0 && !box->is_bare);
+    /* Init and its broker's threads count too. A bare box's broker stays outside. */
+    uint64_t processes = limits->processes.value + 1;
+    if (box->questions >= 0 && !box->is_bare)
+        processes += box->broker_finishes ? 2 : 1;
     const char *parent = cgroup_for(policy, memory ? LIMITS_MEMORY : LIMITS_PROCESSES);
     bool cgroup_counts = parent && number_of(limits, LIMITS_PROCESSES);
     if (number_of(limits, LIMITS_TIME))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from world import machine
 from world.layout import PYTHON, USER_POLICY
 from world.live import LiveBox
 
@@ -66,6 +67,14 @@ def test_processes_makes_fork_fail(user):
     user.hako("--processes", "100", PYTHON, "-c", FORK_40, 0).ok()
     result = user.hako("--processes", "20", PYTHON, "-c", FORK_40, 0)
     assert "refused after" in result.err and 10 < int(result.err.split()[2]) < 20
+
+
+@pytest.mark.parametrize("lacking", [[], ["landlock"]], ids=["usual", "no-landlock"])
+def test_hakos_own_threads_take_nothing_from_the_limit(user, lacking):
+    prefix = machine.without(*lacking) if lacking else []
+    result = user.run(*prefix, "hako", "--processes", "8", "sh", "-c",
+                      "for n in 1 2 3 4 5 6 7 8 9; do sleep 600 & echo $n; done")
+    assert (result.status, result.out.split()[-1]) == (2, "7")
 
 
 def test_processes_cannot_be_raised_from_inside(user):
