@@ -14,7 +14,7 @@ static int new_line(void) {
 
 static void print_entry(const char *name, const char *help) {
     int column = printf("  %s", name);
-    if (column >= HELP_COLUMN)
+    if (column + 2 > HELP_COLUMN)
         column = new_line();
     Texts words = text_split(help, ' ');
     EACH (word, words) {
@@ -43,20 +43,22 @@ static void print_options(void) {
          "124 a limit ended the run; 125 hako failed or refused; 126 and 127 as in a shell.");
 }
 
-/* The table of the reference page, which a test compares with this. */
+/* scripts/reference reads this, and the options. */
 static void print_settings(void) {
-    puts("| Key | Flag | Meaning | Without trust |\n|---|---|---|---|");
-    for (const Setting *setting = settings; setting < settings + SETTING_COUNT; setting++)
-        printf("| %s | %s | %s%s | %s |\n", setting->key ? text_format("`%s`", setting->key) : "",
-               setting->flags[0].name ? text_format("`%s`", text_join(help_flags(setting), "`, `"))
-                                      : "",
-               setting->help,
-               setting->choices
-                   ? text_format(" (`%s`)", text_join(text_split(setting->choices, ' '), "`, `"))
-                   : "",
-               setting->effect == TIGHTENS ? "applies"
-               : setting->effect == LOWERS ? "may lower"
-                                           : "");
+    puts("The keys of a policy file:");
+    for (const Setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        if (!setting->key)
+            continue;
+        print_entry(setting->key, setting->help);
+        if (setting->choices)
+            print_entry(
+                "", text_format("Values: %s", text_join(text_split(setting->choices, ' '), ", ")));
+        if (setting->flags[0].name)
+            print_entry("", text_format("Flags: %s", text_join(help_flags(setting), ", ")));
+        if (setting->effect == TIGHTENS || setting->effect == LOWERS)
+            print_entry("", setting->effect == LOWERS ? "Without trust: may lower"
+                                                      : "Without trust: applies");
+    }
 }
 
 static void print_overview(void) {

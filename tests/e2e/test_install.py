@@ -63,7 +63,7 @@ def manual(user, page):
 def test_the_man_pages_hold_every_subcommand_flag_and_key(user):
     program, policy = manual(user, "hako"), manual(user, "hako-policy")
     entries = re.findall(r"^  (\S+(?: [-A-Z]\S*)*)", user.hako("help").ok(), re.M)
-    keys = re.findall(r"^\| `(\S+)`", user.hako("help", "settings").ok(), re.M)
+    keys = re.findall(r"^  (\S+)", user.hako("help", "settings").ok(), re.M)
     assert "--allow HOST" in entries and "undo" in entries and "network.allow" in keys
     assert not [entry for entry in entries if f"\n       {entry}" not in program]
     assert not [key for key in keys if f"\n       {key}" not in policy]
