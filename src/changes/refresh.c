@@ -188,7 +188,8 @@ bool refresh_draft(const Plan *plan, const Rules *rules, Review *running, Texts 
              text_format("conflict: %s has both versions in the draft, between markers", *path));
     EACH (path, refresh.left)
         PUSH(lines,
-             text_format("conflict: the draft keeps its own %s, and hako apply will keep yours",
+             text_format("conflict: the draft keeps its own %s, and hako apply will keep yours "
+                         "unless it can merge the two",
                          *path));
     return true;
 }

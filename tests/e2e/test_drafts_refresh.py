@@ -92,6 +92,17 @@ def test_what_cannot_be_marked_stays_a_conflict(dev):
         "host\0", "host\n", "host\n", "B=2\n"]
 
 
+def test_a_key_in_a_file_that_both_changed_stays_hidden_and_is_merged(dev):
+    dev.write(".env", "A=1\nB=2\n")
+    dev.sh("git add -f .env && git commit -qm Settings").ok()
+    draft(dev, "a", "sed -i 1iNEW=3 .env")
+    dev.sh("echo API_KEY=sk-dummy0123456789abcdefghij >> .env").ok()
+    result = refresh(dev, "cat .env")
+    assert "sk-dummy" not in result.ok() and "unless it can merge" in result.err
+    dev.hako("apply", "a").ok()
+    assert text(dev, ".env") == "NEW=3\nA=1\nB=2\nAPI_KEY=sk-dummy0123456789abcdefghij\n"
+
+
 @pytest.mark.parametrize("box, host, cause", [
     ("git commit -q --allow-empty -m Box", "git switch -qc other", "go back to main"),
     ("git commit -q --amend -m Box", "git commit -q --allow-empty -m Mine", "--branch NAME"),
