@@ -16,7 +16,7 @@
 static Version version_at(const char *file) {
     struct stat info;
     return stat_beneath(AT_FDCWD, file, &info) && !is_stub(&info)
-               ? (Version){info.st_mode & (S_IFMT | 0777), file}
+               ? (Version){info.st_mode & (S_IFMT | 0777), file, info.st_size}
                : (Version){0};
 }
 

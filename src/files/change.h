@@ -10,6 +10,7 @@ typedef struct {
     mode_t mode; /* type and permissions; 0 if the path is absent */
     /* The real path of a file (or link) with that content; open it with open_beneath. */
     const char *file;
+    off_t size; /* of a regular file, if it was noted; else 0 */
 } Version;
 
 typedef struct {

@@ -58,6 +58,7 @@ bool files_present_and_same(int dir_a, const char *a, int dir_b, const char *b) 
 bool versions_same(Version a, Version b) {
     if (!a.mode || S_ISDIR(a.mode) || (a.mode ^ b.mode) & (S_IFMT | 0777))
         return (a.mode & (S_IFMT | 0777)) == (b.mode & (S_IFMT | 0777));
+    TRY(!S_ISREG(a.mode) || !a.size || !b.size || a.size == b.size);
     return files_same(AT_FDCWD, a.file, AT_FDCWD, b.file);
 }
 

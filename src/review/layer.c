@@ -62,7 +62,7 @@ static Version lower_at(const Layer *layer, const char *path, struct stat *info)
         errno = 0;
         mode_t mode = files_mode(AT_FDCWD, file, info);
         if (mode || errno != ENOENT)
-            return (Version){S_ISDIR(mode) ? mode | 0500 : mode, mode ? file : NULL};
+            return (Version){S_ISDIR(mode) ? mode | 0500 : mode, mode ? file : NULL, info->st_size};
     }
     return (Version){0};
 }
@@ -165,10 +165,11 @@ static bool scan_entry(Scan *scan, const char *path, Around around) {
         !map_has(&scan->rebased, path))
         return true;
     mode = open_up(scan->tree, path, mode);
-    Touched one =
-        touched_at(scan, path, (Version){mode, mode ? path_join(scan->root, path) : NULL});
+    bool rebased = map_has(&scan->rebased, path);
+    Touched one = touched_at(
+        scan, path, (Version){mode, mode ? path_join(scan->root, path) : NULL, own.st_size});
     PUSH(&scan->touched, one);
-    if (!S_ISDIR(mode) && !S_ISDIR(layer_lower(scan->layer, path).mode))
+    if (!S_ISDIR(mode) && !S_ISDIR((rebased ? layer_lower(scan->layer, path) : one.before).mode))
         return true;
     enter_folder(scan, path, mode);
     /* A rename changes both the folder and its parent. */
