@@ -125,12 +125,6 @@ static bool put(Pending *pending, Unasked *judge, const PendingItem *item, Merge
     return made >= 0 && (folder ? set_folder_mode(item) : put_file(pending, judge, item, state));
 }
 
-/* A base that is the host's own file must still be what it was when listed. */
-static bool is_stale(const PendingItem *item) {
-    return item->stamp && !S_ISDIR(item->change.before.mode) &&
-           !text_is(stamp_at(path_join(item->top, item->path)), item->stamp);
-}
-
 /* A review's scan has done this for its own folders. */
 static void open_closed_folders(const Pending *pending, const MergeState *states) {
     for (size_t i = 0; i < pending->items.count; i++) {
@@ -175,7 +169,7 @@ static bool take_step(Pending *pending, Unasked *judge, PendingItem *item, Merge
     if (*state != MERGE_WANTED)
         return true;
     __attribute__((cleanup(close_again))) Opened opened = open_up_parent(item);
-    item->unsure |= is_stale(item);
+    item->unsure |= pending_is_stale(item);
     if ((clearing ? clear(judge, item, state) : put(pending, judge, item, state)) && doubt_check())
         return true;
     error_prefix("cannot apply %s", item->change.path);

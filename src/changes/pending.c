@@ -24,6 +24,18 @@ Version version_on_host(const PendingItem *item) {
     return version_at(path_join(item->top, item->path));
 }
 
+bool pending_is_stale(const PendingItem *item) {
+    Version base = item->change.before;
+    struct stat info;
+    if (item->stamp)
+        return !S_ISDIR(base.mode) &&
+               !(stat_beneath(AT_FDCWD, path_join(item->top, item->path), &info) &&
+                 text_is(stamp_of(&info), item->stamp));
+    /* Not by the time of change, which each further link moves. */
+    return S_ISREG(base.mode) && base.modified && stat_beneath(AT_FDCWD, base.file, &info) &&
+           (info.st_size != base.size || nanoseconds(info.st_mtim) != base.modified);
+}
+
 const char *pending_scratch(Pending *pending) {
     if (pending->scratch)
         return pending->scratch;

@@ -81,3 +81,5 @@ MUST_USE bool pending_need_git(const Pending *pending);
 /* Whether git would take the folder for its own, if it had the entries of all these trees. */
 bool looks_like_git_folder(Texts trees, const char *folder);
 Version version_on_host(const PendingItem *item);
+/* Whether its base is the host's own file, or a link to it, and has been written since the scan. */
+bool pending_is_stale(const PendingItem *item);

@@ -13,8 +13,9 @@ enum { MARKED_MAX = 64 << 20 };
 typedef struct {
     Pending *pending;
     const Review *fresh;
-    Map paths; /* of the items, as the user sees them */
-    Texts marked, left;
+    Map paths;    /* of the items, as the user sees them */
+    Texts marked; /* paths */
+    Texts left;   /* lines for the user */
 } Refresh;
 
 static const Layer *layer_for(const Refresh *refresh, const PendingItem *item) {
@@ -114,14 +115,24 @@ static bool keep_objects(const Refresh *refresh, const PendingItem *item, const 
     return true;
 }
 
+static const char *line_for_left(const Refresh *refresh, const PendingItem *item) {
+    bool may_merge = item->change.after.mode && base_is_blank(layer_for(refresh, item), item->path);
+    return text_format("conflict: the draft keeps its %s %s, and hako apply will keep yours%s",
+                       item->change.after.mode ? "own" : "removal of", item->change.path,
+                       may_merge ? " unless it can merge the two" : "");
+}
+
 static bool carry_files(Refresh *refresh) {
     EACH (item, refresh->pending->items)
         map_put(&refresh->paths, item->change.path, NULL);
     EACH (item, refresh->pending->items) {
         Outcome outcome = CARRIED;
+        item->unsure |= pending_is_stale(item);
         TRY(carry(refresh, item, &outcome) || fail_context("%s", item->change.path));
-        if (outcome != CARRIED)
-            PUSH(outcome == MARKED ? &refresh->marked : &refresh->left, item->change.path);
+        if (outcome == MARKED)
+            PUSH(&refresh->marked, item->change.path);
+        else if (outcome == LEFT)
+            PUSH(&refresh->left, line_for_left(refresh, item));
     }
     Texts done = {0};
     EACH (item, refresh->pending->items) {
@@ -186,10 +197,7 @@ bool refresh_draft(const Plan *plan, const Rules *rules, Review *running, Texts 
     EACH (path, refresh.marked)
         PUSH(lines,
              text_format("conflict: %s has both versions in the draft, between markers", *path));
-    EACH (path, refresh.left)
-        PUSH(lines,
-             text_format("conflict: the draft keeps its own %s, and hako apply will keep yours "
-                         "unless it can merge the two",
-                         *path));
+    EACH (line, refresh.left)
+        PUSH(lines, *line);
     return true;
 }

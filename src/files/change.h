@@ -10,7 +10,9 @@ typedef struct {
     mode_t mode; /* type and permissions; 0 if the path is absent */
     /* The real path of a file (or link) with that content; open it with open_beneath. */
     const char *file;
-    off_t size; /* of a regular file, if it was noted; else 0 */
+    /* Of a regular file when it was looked at; 0 if they were not noted. */
+    off_t size;
+    int64_t modified;
 } Version;
 
 typedef struct {

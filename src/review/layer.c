@@ -62,7 +62,8 @@ static Version lower_at(const Layer *layer, const char *path, struct stat *info)
         errno = 0;
         mode_t mode = files_mode(AT_FDCWD, file, info);
         if (mode || errno != ENOENT)
-            return (Version){S_ISDIR(mode) ? mode | 0500 : mode, mode ? file : NULL, info->st_size};
+            return (Version){S_ISDIR(mode) ? mode | 0500 : mode, mode ? file : NULL, info->st_size,
+                             nanoseconds(info->st_mtim)};
     }
     return (Version){0};
 }

@@ -1,11 +1,16 @@
 """Any number of drafts run side by side, each on the workspace as it was when the draft began."""
 
+import fcntl
 import json
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from test_review import LINES, changed, dev, text, tree
+from test_terminal import Terminal
+from world import wait_for
 from world.live import LiveBox
 
 __all__ = ["dev"]
@@ -143,6 +148,45 @@ def test_a_linked_file_that_is_written_with_an_old_time_is_a_conflict(user):
     assert report["conflicts"] == ["node_modules/x/1", "node_modules/x/2"]
     assert [text(user, f"node_modules/x/{n}") for n in (1, 2, 3, 4)] == [
         "host\n", "host\n", "host\nbox\n", "4\nbox\n"]
+
+
+IN_PLACE = "cd node_modules/x; echo host | tee -a 1 2; printf H | dd of=3 conv=notrunc status=none"
+
+
+def draft_of_linked_files(user):
+    many(user, "node_modules/x", 70)
+    user.write(".gitignore", "node_modules\n")
+    draft(user, "a", "echo x > .envrc; cd node_modules/x; echo box | tee 1 3 4; rm 2")
+
+
+def linked_files(user):
+    return [text(user, f"node_modules/x/{n}") for n in (1, 2, 3, 4)]
+
+
+def test_a_linked_file_that_is_written_while_apply_asks_is_a_conflict(world, user):
+    draft_of_linked_files(user)
+    asking = Terminal(user, "hako", "apply", "a")
+    world.defer(asking.close)
+    asking.expect("Apply them too?")
+    user.sh(f"ln node_modules/x/4 ~/link; {IN_PLACE}").ok()
+    asking.type("y\n")
+    assert asking.finish() == 1
+    assert linked_files(user) == ["1\nhost\n", "2\nhost\n", "H\n", "box\n"]
+
+
+def test_a_linked_file_that_is_written_during_a_refresh_is_a_conflict(user):
+    draft_of_linked_files(user)
+    with open(bases(user)[0].parents[1] / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        refreshing = user.start("hako", "--draft", "a", "--refresh", "true")
+        wait_for(lambda: re.search(rf"-> FLOCK .* {refreshing.pid} ",
+                                   Path("/proc/locks").read_text()))
+        user.sh(IN_PLACE).ok()
+    said = refreshing.finish().err
+    assert "its removal of node_modules/x/2" in said and "its own node_modules/x/3" in said
+    assert "can merge" not in said
+    assert user.hako("apply", "a", "--yes").status == 1
+    assert linked_files(user) == ["1\nhost\n", "2\nhost\n", "H\n", "box\n"]
 
 
 @pytest.mark.parametrize("setup", ["true", "echo node_modules > .gitignore; git add -f ."])
