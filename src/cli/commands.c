@@ -21,7 +21,7 @@ const Command commands[] = {
      "[DRAFT | RUN] [--branch B] [--yes] [--json] [-- PATH...] | --sessions [NAME...] [--yes]",
      "bring held changes into the workspace or onto a branch, or agents' sessions out of the box"},
     {"discard", "[DRAFT | RUN] [--yes] [-- PATH...]", "drop a draft, or held changes"},
-    {"help", "[SUBCOMMAND]", "show this help"},
+    {"help", "[SUBCOMMAND | settings]", "show this help, or the keys of a policy"},
     {"version", "", "show hako's version"},
     {"import", "FILE",
      "print a devcontainer.json, or the settings of sandbox-runtime, Claude Code, Codex or "

@@ -45,7 +45,8 @@ static void print_options(void) {
 
 /* scripts/reference reads this, and the options. */
 static void print_settings(void) {
-    puts("The keys of a policy file:");
+    puts("These are the keys of a policy file. Until you accept a project's .hako.toml with hako "
+         "trust,\nonly those that have a line \"Without trust\" count in it.\n");
     for (const Setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
         if (!setting->key)
             continue;

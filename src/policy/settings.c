@@ -46,10 +46,10 @@ const Setting settings[SETTING_COUNT] = {
     [FILES_REBUILDABLE] = {"files.rebuildable", TYPE_GLOB, .list = true,
                            .flags = {{"--rebuildable", "GLOB"}},
                            .help = "leave matching folders out of checkpoints, as node_modules is"},
-    [FILES_HOME] =
-        {"files.home", TYPE_CHOICE, .choices = "kept fresh", .by_strictness = "fresh kept",
-         .flags = {{"--fresh-home", .value = "fresh"}},
-         .help = "start with an empty private home, instead of the one kept from the last run"},
+    [FILES_HOME] = {"files.home", TYPE_CHOICE, .choices = "kept fresh",
+                    .by_strictness = "fresh kept", .flags = {{"--fresh-home", .value = "fresh"}},
+                    .help =
+                        "the private home is kept from the last run, or starts fresh and empty"},
     [ENV_PASS] = {"env.pass", TYPE_VARIABLE_GLOB, .list = true, .flags = {{"--env", "NAME"}},
                   .help = "pass a variable in; * matches any text"},
     [ENV_SET] = {"env.set", TYPE_VARIABLE, .list = true, .flags = {{"--env", "NAME=VALUE"}},
@@ -341,7 +341,8 @@ const Setting settings[SETTING_COUNT] = {
     [APPROVAL_MODE] =
         {"approval.mode", TYPE_CHOICE, .choices = "never ask", .by_strictness = "never ask",
          .flags = {{"--ask", .value = "ask"}},
-         .help = "let an unnamed host or an ask rule wait for an answer, instead of refusing it"},
+         .help =
+             "with ask, an unnamed host or an ask rule waits for an answer, and is not refused"},
     [APPROVAL_COMMAND] = {"approval.command", TYPE_WORD, .list = true,
                           .help = "a program that answers in your place: it reads the question as "
                                   "JSON, and exit 0 allows"},
@@ -411,7 +412,7 @@ const Setting settings[SETTING_COUNT] = {
          .help = "keep terminal sequences that read the clipboard or transfer files"},
     [BOX_PASTE] = {"box.paste", TYPE_CHOICE, .choices = "image none", .by_strictness = "none image",
                    .flags = {{"--no-paste", .value = "none"}},
-                   .help = "give the box nothing at Ctrl-V, instead of the clipboard's image"},
+                   .help = "at Ctrl-V the box gets the clipboard's image, or with none, nothing"},
     [BOX_DETACH_KEYS] = {"box.detach_keys", TYPE_TEXT, .flags = {{"--detach-keys", "KEYS"}},
                          .help = "the keys that detach a run, such as ctrl-q, or none; ctrl-\\ d "
                                  "if not set"},

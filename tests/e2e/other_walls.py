@@ -67,7 +67,7 @@ NOT_FOR_LANDLOCK = {
         check_here:told_from_a_copy""",
     "processes are counted, and /dev/shm is on disk": """
         limits:makes_fork_fail limits:cannot_be_raised limits:leaves_room_for_the_rest
-        limits:dev_shm_counts limits:own_threads_take_nothing""",
+        limits:dev_shm_counts limits:limit_is_exact""",
     "no link can lead from the workspace's path here to that on the other machine": """
         remote:spell_out_the_workspace""",
     "the act is stopped with another message": "network_rules:not_reached_over_udp",

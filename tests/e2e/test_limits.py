@@ -70,7 +70,7 @@ def test_processes_makes_fork_fail(user):
 
 
 @pytest.mark.parametrize("lacking", [[], ["landlock"]], ids=["usual", "no-landlock"])
-def test_hakos_own_threads_take_nothing_from_the_limit(user, lacking):
+def test_the_limit_is_exact(user, lacking):
     prefix = machine.without(*lacking) if lacking else []
     result = user.run(*prefix, "hako", "--processes", "8", "sh", "-c",
                       "for n in 1 2 3 4 5 6 7 8 9; do sleep 600 & echo $n; done")
