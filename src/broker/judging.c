@@ -41,6 +41,7 @@ int judging_ask(FileRequest *request, BrokerQuestion question, Spot *spot,
         kin_give_up(request); /* a later question would get this one's verdict */
     request->has_asked = true;
     request->removed_names = message_number(&verdict, VERDICT_REMOVED_NAMES);
+    request->copied_names = message_number(&verdict, VERDICT_COPIED_NAMES);
     switch (verdict.type) {
     case VERDICT_GO:
         return GO_AHEAD;
@@ -124,6 +125,12 @@ static bool prepares_git(const Spot *spot) {
             (text_is(spot->name, "index") || faccessat(spot->folder, "info/exclude", F_OK, 0) < 0));
 }
 
+/* The host takes the mount of the box's copy away by replacing the file under it. */
+static bool may_have_copy(const FileRequest *request, const Spot *spot) {
+    return request->copied_names & broker_name_bit(spot->name) &&
+           concern_guards(request->rules, share_of(request, spot), (Entry){spot->path, spot->type});
+}
+
 int judging_read(FileRequest *request, Spot *spot) {
     if (spot->area < 0 || S_ISDIR(spot->type))
         return 0;
@@ -131,7 +138,8 @@ int judging_read(FileRequest *request, Spot *spot) {
     if (result || (result = refuse_draft(request, spot)) ||
         !(may_hide(request, spot, spot->type) ||
           spot->info.stx_attributes & STATX_ATTR_MOUNT_ROOT ||
-          spot->info.stx_mtime.tv_sec == STUB_SECONDS || prepares_git(spot)))
+          spot->info.stx_mtime.tv_sec == STUB_SECONDS || prepares_git(spot) ||
+          may_have_copy(request, spot)))
         return result;
     if ((result = spot_bind(spot)))
         return result;

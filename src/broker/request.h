@@ -41,8 +41,8 @@ typedef struct {
     struct Segments *segments;
     bool touched; /* the supervisor waits to hear how a change has ended */
     bool has_asked;
-    uint64_t removed_names; /* from the latest verdict */
-    int last_dir;           /* of the call's latest lookup */
+    uint64_t removed_names, copied_names; /* from the latest verdict */
+    int last_dir;                         /* of the call's latest lookup */
     const char *last_path;
     int64_t making_until_ms;
 } FileRequest;

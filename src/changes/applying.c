@@ -120,6 +120,33 @@ static const char *hold_back(const Pending *pending, const Landing *landing, Mer
     return why;
 }
 
+/* Half of a move would leave the user's file nowhere but in the draft. */
+static void hold_back_moves(const Pending *pending, MergeState *states, Texts *notes) {
+    AUTO_MAP Map unplaced = {0};
+    const PendingItem *items = pending->items.at;
+    for (size_t i = 0; i < pending->items.count; i++) {
+        const Change *change = &items[i].change;
+        bool fails =
+            states[i] == MERGE_LEFT ||
+            (states[i] == MERGE_WANTED && !change->before.mode && version_on_host(&items[i]).mode);
+        const char *print = fails ? files_fingerprint(change->after.file) : NULL;
+        if (print)
+            map_put(&unplaced, print, (void *)change->path);
+    }
+    for (size_t i = 0; unplaced.count && i < pending->items.count; i++) {
+        const Change *change = &items[i].change;
+        const char *print = states[i] == MERGE_WANTED && !change->after.mode
+                                ? files_fingerprint(change->before.file)
+                                : NULL,
+                   *target = print ? map_get(&unplaced, print) : NULL;
+        if (!target)
+            continue;
+        states[i] = MERGE_WAITING;
+        PUSH(notes,
+             text_format("%s stays until its move to %s can be applied", change->path, target));
+    }
+}
+
 /* git has done all its work before a config that the box wrote can come. */
 static bool apply_files(Pending *pending, Unasked *judge, MergeState *states, Landing *landing,
                         Texts *notes) {
@@ -164,6 +191,8 @@ bool applying_run(Pending *pending, const Wishes *wishes, Applied *out) {
     TRY(!choose(wishes, pending, states) || landing_recheck(&landing));
     out->waits_for = whole ? hold_back(pending, &landing, states) : NULL;
     bool lands = whole && !out->waits_for;
+    if (lands)
+        hold_back_moves(pending, states, &out->notes);
     TRY(!(lands || landing.stuck) || apply_commits(&landing, &out->notes));
     TRY(apply_files(pending, &judge, states, lands ? &landing : NULL, &out->notes));
     TRY(disown_new_repositories(pending, states));

@@ -115,13 +115,21 @@ bool landing_plan(Pending *pending, Landing *out) {
     return same_branch || uncommitted_only(pending, &before, &after, &out->committed);
 }
 
+static bool ref_is_same(const GitState *a, const GitState *b, const char *name) {
+    return !name || (text_is(map_get(&a->refs, name), map_get(&b->refs, name)) &&
+                     text_is(map_get(&a->worktrees, name), map_get(&b->worktrees, name)));
+}
+
 bool landing_recheck(Landing *landing) {
     GitState *host = &landing->host, planned = *host;
     if (!landing->pending)
         return true;
     bool read = git_state_read(planned.git, landing->pending->place->repository, host),
          same = text_is(host->head, planned.head) && text_is(host->commit, planned.commit) &&
-                !operation_differs(host, &planned);
+                !operation_differs(host, &planned) &&
+                ref_is_same(host, &planned, refs_target(landing->pending->box.head));
+    EACH (ref, landing->pending->refs)
+        same &= ref->message || ref_is_same(host, &planned, ref->name);
     git_state_free(&planned);
     return read && (same || fail("your checkout has changed meanwhile: run hako apply again"));
 }

@@ -62,6 +62,17 @@ bool versions_same(Version a, Version b) {
     return files_same(AT_FDCWD, a.file, AT_FDCWD, b.file);
 }
 
+const char *files_fingerprint(const char *real) {
+    struct stat info;
+    uint8_t start[16384];
+    TRY(real && stat_beneath(AT_FDCWD, real, &info) && S_ISREG(info.st_mode) && info.st_size);
+    AUTO_CLOSE int fd = open_beneath(AT_FDCWD, real, O_RDONLY, 0);
+    ssize_t size = read(fd, start, sizeof start);
+    TRY(size > 0);
+    return text_format("%jd %ju", (intmax_t)info.st_size,
+                       (uintmax_t)bytes_hash(bytes_at(start, (size_t)size)));
+}
+
 static bool write_new(NewFile file, int parent, const char *name) {
     struct stat info;
     if (file.target)

@@ -20,6 +20,9 @@ bool files_same(int dir_a, const char *a, int dir_b, const char *b);
 bool files_present_and_same(int dir_a, const char *a, int dir_b, const char *b);
 /* In type, permissions and content. */
 bool versions_same(Version a, Version b);
+/* A text by which to recognise a moved file: of its size and its start. NULL for an empty file, for
+ * what is no regular file, and for NULL. */
+const char *files_fingerprint(const char *real);
 /* Copies a file (as content_copy does) or a link to a new name in `parent`, with its times and
  * without setuid bits. It sets errno, and may leave a part of the copy. */
 MUST_USE bool files_copy_new(int from_dir, const char *from, int parent, const char *name);

@@ -64,8 +64,9 @@ typedef enum {
     VERDICT_NEW_RULES,
 } VerdictKind;
 
-/* The second has the bit of each name that the box has been shown as removed, in any folder. */
-enum { VERDICT_VALUE, VERDICT_REMOVED_NAMES };
+/* The second has the bit of each name that the box has been shown as removed, in any folder, and
+ * the third of each that it has been shown a copy of. */
+enum { VERDICT_VALUE, VERDICT_REMOVED_NAMES, VERDICT_COPIED_NAMES };
 
 static inline uint64_t broker_name_bit(const char *name) {
     return UINT64_C(1) << bytes_hash(bytes_of(name)) % 64;

@@ -1,11 +1,12 @@
 #include "undo/courses.h"
 
+#include "files/files.h"
 #include "undo/reach.h"
 
 #define NOT_SAVED "it could not be saved"
 
 static Course follow(Stretches of_path, bool is_named) {
-    Course course = {{STEP_KEEP, of_path.at->path}, !of_path.at->before.mode};
+    Course course = {{STEP_KEEP, of_path.at->path}, !of_path.at->before.mode, of_path.at->before};
     Step *step = &course.step;
     step->target = step->now = state_now(step->path, &step->seen);
     for (size_t i = of_path.count; i-- && !step->why;) {
@@ -70,6 +71,30 @@ bool courses_remove_all(const Courses *courses, const char *real) {
     const Course *course = course_of(courses, real);
     return course && course->step.kind == STEP_REMOVE &&
            (!S_ISDIR(course->step.now.mode) || empties(courses, real, true));
+}
+
+bool course_falls_short(const Course *course) {
+    return course->step.why && !course->step.is_detail && S_ISREG(course->first.mode);
+}
+
+void courses_keep_moved(const Courses *courses) {
+    AUTO_MAP Map wanted = {0};
+    EACH (course, courses->all) {
+        const char *print =
+            course_falls_short(course) ? files_fingerprint(course->first.file) : NULL;
+        if (print)
+            map_put(&wanted, print, course);
+    }
+    EACH (course, courses->all) {
+        const Step *step = &course->step;
+        const char *print = wanted.count && step->kind == STEP_REMOVE && !step->is_detail
+                                ? files_fingerprint(step->path)
+                                : NULL;
+        const Course *source = print ? map_get(&wanted, print) : NULL;
+        if (source)
+            course_keep(course, text_format("it has what %s had, which is not restored",
+                                            path_name(source->step.path)));
+    }
 }
 
 void courses_fit_together(const Courses *courses) {

@@ -8,7 +8,8 @@
 /* Its step keeps the path, with no `why`, if there is nothing to do or to say. */
 typedef struct {
     Step step;
-    bool made; /* it was absent before the first stretch */
+    bool made;   /* it was absent before the first stretch */
+    State first; /* before that stretch */
 } Course;
 
 typedef struct {
@@ -26,5 +27,9 @@ Course *course_of(const Courses *courses, const char *real);
 void course_keep(Course *course, const char *why);
 /* Whether the path and all that is below it are to be removed. */
 bool courses_remove_all(const Courses *courses, const char *real);
+/* Whether a file of the user's does not get back what it had before the run. */
+bool course_falls_short(const Course *course);
+/* Keeps the files to which the run has moved what such a file had. */
+void courses_keep_moved(const Courses *courses);
 /* Keeps the folders that would not be empty, and what would have no folder to be in. */
 void courses_fit_together(const Courses *courses);

@@ -111,6 +111,7 @@ static void follow(const Images *images, GitPlan *plan, Epochs epochs, const Git
 void git_changes_find(const Images *images, GitPlan *plan, LastSeen *seen) {
     Epochs epochs = epochs_of(images, plan->folder);
     Epoch any = {0};
+    const Epoch *first = NULL;
     Git git = images_now(images, plan->folder), then;
     AUTO_GIT_ITEMS GitItems now = {0};
     *seen = (LastSeen){0};
@@ -119,7 +120,10 @@ void git_changes_find(const Images *images, GitPlan *plan, LastSeen *seen) {
         if (epoch->has_head && !seen->head &&
             images_then(images, plan->folder, epoch->number, true, &then))
             *seen = (LastSeen){git_items_head(&then), git_items_commit(&then)};
+        first = epoch->has_head ? epoch : first;
     }
+    if (first && images_then(images, plan->folder, first->number, false, &then))
+        seen->first_commit = git_items_commit(&then);
     plan->wrecked = !git_is_folder(presence_now, plan->folder) || !git_items_head(&git) ||
                     (any.refs && !git_run(&git, TEXTS("rev-list", "--no-walk", "--quiet", "--all"),
                                           NO_INPUT, NULL)) ||

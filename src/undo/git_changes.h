@@ -23,9 +23,10 @@ typedef struct {
 } GitPlan;
 typedef LIST(GitPlan) GitPlans;
 
-/* Where the run last saw HEAD; both are NULL if it never used the folder. */
+/* Where the run last saw HEAD; all are NULL if it never used the folder. */
 typedef struct {
     const char *head, *commit;
+    const char *first_commit; /* where it first saw it */
 } LastSeen;
 
 /* Sets all of the plan but `stays`. */

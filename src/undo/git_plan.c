@@ -33,10 +33,11 @@ static bool has_moved(const Images *images, const Side *side, GitChanges shared)
                     *branch = change_of(shared, branch_of(side->head));
     if (is_kept(head) || (!head && !text_is(side->head, side->seen.head)))
         return true;
-    if (!text_is(side->head, side->seen.head)) /* it is back already */
-        return false;
+    bool is_back = !text_is(side->head, side->seen.head);
     Git git = images_now(images, side->plan.folder);
-    return branch ? is_kept(branch) : !text_is(git_items_commit(&git), side->seen.commit);
+    return branch ? is_kept(branch)
+                  : !text_is(git_items_commit(&git),
+                             is_back ? side->seen.first_commit : side->seen.commit);
 }
 
 /* What has been committed since stays in the index, so that it matches HEAD. */

@@ -229,6 +229,17 @@ static void leave_to_git(Planner *planner, Texts kept, GitPlans plans) {
     }
 }
 
+/* A stash of the run's can be the only place of the user's work in a file that is not restored. */
+static void keep_stashes(const Planner *planner, GitPlans plans) {
+    bool falls_short = false;
+    EACH (course, planner->courses.all)
+        falls_short |= course_falls_short(course);
+    EACH (plan, plans)
+        EACH (stash, plan->stashes)
+            if (falls_short && !stash->target)
+                git_change_keep(stash, "it may have your work in a file that is not restored");
+}
+
 /* The user's `git gc` also rewrites the tables of a worktree that the run made. Work in it shows in
  * its index or its other files, so the tables count as the run's. */
 static Stretches with_new_worktrees_tables(Stretches sorted) {
@@ -258,6 +269,9 @@ bool undo_plan(const UndoSources *sources, UndoPlan *out) {
     plan_new_repositories(&planner, &kept);
     bool planned = plan_repositories(&planner, kept, &out->repositories);
     leave_to_git(&planner, kept, out->repositories);
+    if (!sources->paths.count)
+        courses_keep_moved(&planner.courses);
+    keep_stashes(&planner, out->repositories);
     courses_fit_together(&planner.courses);
     EACH (course, planner.courses.all)
         if (course->step.kind != STEP_KEEP || course->step.why)

@@ -78,6 +78,14 @@ static bool is_another_boxs_stub(const Kept *kept, const char *path) {
            entry.held && entry.copy;
 }
 
+/* The user has replaced or removed the file under it. The box has to go on from its own version, or
+ * its next write would take the place of what is held. */
+static bool has_lost_its_mount(const Kept *kept, const char *path) {
+    HeldEntry entry;
+    return view_cover(&kept->view, path) && !view_has_mount(&kept->view, path) &&
+           held_look(kept->share->held, path, &entry) && entry.held && entry.copy;
+}
+
 static Verdict read_by_git(Kept *kept, const char *path, const char *top) {
     if (text_is(path_name(path), "index"))
         hiding_look_for_edits(kept->judging);
@@ -105,6 +113,8 @@ Verdict file_changes_read(Kept *kept, const char *path, int file, const char *gi
         return hiding_refuse(kept, hiding, path, EACCES);
     if (hiding == HIDDEN)
         return hiding_stand_in(kept, path, git_top[0]);
+    if (has_lost_its_mount(kept, path))
+        return show(kept, path, COVERED);
     if (hiding == NO_MASK)
         return git_top[0] ? read_by_git(kept, path, git_top) : GO;
     if (view_has_mount(&kept->view, path))
@@ -148,6 +158,8 @@ Verdict file_changes_create(Kept *kept, const char *path) {
     Verdict verdict = begin(kept, path, EROFS);
     if (verdict.kind != VERDICT_GO || !kept->share->guarded)
         return verdict;
+    if (has_lost_its_mount(kept, path))
+        return show(kept, path, TRY_AGAIN);
     return held_write(kept->share->held, path, &(NewFile){-1, NULL, 0600})
                ? note_touched(kept, path, show(kept, path, COVERED))
                : refusal_failed(kept, path);

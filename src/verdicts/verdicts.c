@@ -272,13 +272,15 @@ static bool answer(Verdicts *verdicts, Message *question) {
     }
     if (question->type >= ASK_CHANGE && question->type <= ASK_PUT)
         timer_start(&verdicts->settling, SETTLE_MS, settle, verdicts);
-    uint64_t removed_names = 0;
-    for (const Kept *kept = verdicts->judging.first; kept; kept = kept->next)
+    uint64_t removed_names = 0, copied_names = 0;
+    for (const Kept *kept = verdicts->judging.first; kept; kept = kept->next) {
         removed_names |= kept->view.removed_names;
-    return message_send_fds(
-        verdicts->box->questions, (uint8_t)verdict.kind,
-        TEXTS(number_field((uint64_t)verdict.value), number_field(removed_names)), &file,
-        file >= 0);
+        copied_names |= kept->view.copied_names;
+    }
+    return message_send_fds(verdicts->box->questions, (uint8_t)verdict.kind,
+                            TEXTS(number_field((uint64_t)verdict.value),
+                                  number_field(removed_names), number_field(copied_names)),
+                            &file, file >= 0);
 }
 
 static void on_question(void *owner) {

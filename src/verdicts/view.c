@@ -82,7 +82,7 @@ static bool add_mounts(View *view, const char *path, Mounts *mounts) {
     PUSH(mounts, entry.copy ? (Mount){MOUNT_SHADOW, inside_of(view, path), held_copy_of(held, path),
                                       .writable = true}
                             : (Mount){MOUNT_GONE, inside_of(view, path)});
-    view->removed_names |= entry.copy ? 0 : broker_name_bit(path_name(path));
+    *(entry.copy ? &view->copied_names : &view->removed_names) |= broker_name_bit(path_name(path));
     if (!view_cover(view, path))
         map_put(&view->covers, path, allocate(sizeof(Cover)));
     view_cover(view, path)->mounted = true;

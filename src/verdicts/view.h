@@ -16,11 +16,11 @@ typedef struct {
 typedef struct {
     const Share *share;
     const Box *box;
-    Map covers;             /* by path */
-    Map made;               /* guarded folders that the host did not have */
-    Map removed;            /* and those that only the host still has, if the value is not NULL */
-    int stubs;              /* see held_join_stubs; -1 before the first */
-    uint64_t removed_names; /* see protocol/broker.h */
+    Map covers;  /* by path */
+    Map made;    /* guarded folders that the host did not have */
+    Map removed; /* and those that only the host still has, if the value is not NULL */
+    int stubs;   /* see held_join_stubs; -1 before the first */
+    uint64_t removed_names, copied_names; /* see protocol/broker.h */
 } View;
 
 /* Whether the box sees the held version. One that is no longer held, and that the host has changed
