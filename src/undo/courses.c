@@ -77,7 +77,7 @@ bool course_falls_short(const Course *course) {
     return course->step.why && !course->step.is_detail && S_ISREG(course->first.mode);
 }
 
-void courses_keep_moved(const Courses *courses) {
+void courses_keep_moved(const Courses *courses, Texts except) {
     AUTO_MAP Map wanted = {0};
     EACH (course, courses->all) {
         const char *print =
@@ -91,7 +91,7 @@ void courses_keep_moved(const Courses *courses) {
                                 ? files_fingerprint(step->path)
                                 : NULL;
         const Course *source = print ? map_get(&wanted, print) : NULL;
-        if (source)
+        if (source && !(except.count && path_is_selected(except, step->path)))
             course_keep(course, text_format("it has what %s had, which is not restored",
                                             path_name(source->step.path)));
     }

@@ -29,7 +29,7 @@ void course_keep(Course *course, const char *why);
 bool courses_remove_all(const Courses *courses, const char *real);
 /* Whether a file of the user's does not get back what it had before the run. */
 bool course_falls_short(const Course *course);
-/* Keeps the files to which the run has moved what such a file had. */
-void courses_keep_moved(const Courses *courses);
+/* Keeps the files to which the run has moved what such a file had, except in these folders. */
+void courses_keep_moved(const Courses *courses, Texts except);
 /* Keeps the folders that would not be empty, and what would have no folder to be in. */
 void courses_fit_together(const Courses *courses);

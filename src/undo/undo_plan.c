@@ -148,6 +148,18 @@ static void plan_new_repositories(Planner *planner, Texts *kept) {
     }
 }
 
+/* The folders of the repositories and worktrees that go whole. */
+static Texts new_checkouts(const Planner *planner) {
+    Texts tops = {0};
+    EACH (folder, planner->going) {
+        const char *top = work_tree_of(*folder);
+        const Course *course = top ? course_of(&planner->courses, top) : NULL;
+        if (course && course->made)
+            PUSH(&tops, top);
+    }
+    return tops;
+}
+
 static const GitPlan *plan_of(GitPlans plans, const char *git_folder) {
     EACH (plan, plans)
         if (text_is(plan->folder, git_folder))
@@ -188,6 +200,38 @@ static Stretches without_attempt(const UndoSources *sources) {
     return rest;
 }
 
+static bool has_unrestored_file(const Planner *planner, const Git *git, const char *top,
+                                const char *stash) {
+    Bytes lists[2] = {0}, name;
+    if (!git_run(git,
+                 TEXTS("diff-tree", "-r", "-z", "--name-only", text_format("%s^", stash), stash),
+                 NO_INPUT, &lists[0]))
+        return true;
+    /* It has a third parent only if it has untracked files. */
+    ignore(git_status(
+        git, TEXTS("ls-tree", "-r", "-z", "--name-only", "--full-tree", text_format("%s^3", stash)),
+        NO_INPUT, &lists[1]));
+    for (size_t i = 0; i < COUNT(lists); i++)
+        while (take_until(&lists[i], '\0', &name)) {
+            const Course *course = course_of(&planner->courses, path_join(top, bytes_text(name)));
+            if (course && course_falls_short(course))
+                return true;
+        }
+    return false;
+}
+
+/* A stash of the run's can have the only copy of the user's work. */
+static void keep_stashes(const Planner *planner, const Images *images, const GitPlan *plan) {
+    const Place *place = planner->sources->place;
+    const char *top =
+        text_is(plan->folder, place->repository) ? place->workspace : work_tree_of(plan->folder);
+    Git git = images_now(images, plan->folder);
+    EACH (stash, plan->stashes)
+        if (top && stash->now && !stash->target &&
+            has_unrestored_file(planner, &git, top, stash->name))
+            git_change_keep(stash, "it has a file that is not restored");
+}
+
 static bool plan_repositories(Planner *planner, Texts kept, GitPlans *out) {
     const UndoSources *sources = planner->sources;
     Texts commons = {0};
@@ -205,10 +249,12 @@ static bool plan_repositories(Planner *planner, Texts kept, GitPlans *out) {
     }
     EACH (common, commons) {
         Images images;
+        size_t first = out->count;
         TRY(images_open(sources->place, sources->store, sources->scratch, *common,
                         without_attempt(sources), objects, &images) &&
             git_plan(&images,
                      (GitScope){sources->place->git_dir, planner->going, sources->by_author}, out));
+        keep_stashes(planner, &images, &out->at[first]);
     }
     return true;
 }
@@ -227,17 +273,6 @@ static void leave_to_git(Planner *planner, Texts kept, GitPlans plans) {
             (course->step.kind == STEP_KEEP && role != GIT_PLAIN && role != GIT_STATE))
             course_keep(course, NULL);
     }
-}
-
-/* A stash of the run's can be the only place of the user's work in a file that is not restored. */
-static void keep_stashes(const Planner *planner, GitPlans plans) {
-    bool falls_short = false;
-    EACH (course, planner->courses.all)
-        falls_short |= course_falls_short(course);
-    EACH (plan, plans)
-        EACH (stash, plan->stashes)
-            if (falls_short && !stash->target)
-                git_change_keep(stash, "it may have your work in a file that is not restored");
 }
 
 /* The user's `git gc` also rewrites the tables of a worktree that the run made. Work in it shows in
@@ -270,8 +305,7 @@ bool undo_plan(const UndoSources *sources, UndoPlan *out) {
     bool planned = plan_repositories(&planner, kept, &out->repositories);
     leave_to_git(&planner, kept, out->repositories);
     if (!sources->paths.count)
-        courses_keep_moved(&planner.courses);
-    keep_stashes(&planner, out->repositories);
+        courses_keep_moved(&planner.courses, new_checkouts(&planner));
     courses_fit_together(&planner.courses);
     EACH (course, planner.courses.all)
         if (course->step.kind != STEP_KEEP || course->step.why)

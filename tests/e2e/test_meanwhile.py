@@ -33,14 +33,15 @@ def test_a_held_file_outlives_the_users_git_clean(user, path):
     assert text(user, path) == "one\ntwo\n"
 
 
-@pytest.mark.parametrize("later, stashes", [("echo later >> README", 1), ("true", 0)])
+@pytest.mark.parametrize("later, stashes", [("README", 1), ("untracked", 1), ("other", 0)])
 def test_undo_keeps_a_stash_that_has_the_only_copy(user, later, stashes):
-    user.sh("echo work >> README").ok()
-    run(user, "git stash -q")
-    user.sh(later).ok()
+    user.sh("touch other; git add other; git commit -qm x; echo work | tee README untracked").ok()
+    run(user, "git stash -qu; echo box >> other")
+    user.sh(f"echo later >> {later}").ok()
     undo(user)
     assert len(git(user, "stash list").splitlines()) == stashes
-    assert "+work" in git(user, "stash show -p" if stashes else "diff")
+    shown = user.sh("git stash show -up" if stashes else "cat README untracked").ok()
+    assert shown.count("work\n") == 2
 
 
 @pytest.mark.parametrize("later, home", [("echo new > notes", "old/notes"), ("true", "notes")])

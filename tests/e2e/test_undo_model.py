@@ -36,6 +36,7 @@ ON_GIT = [
 ]
 BOX_ONLY = ["git worktree add -q -b {who}{n} trees/{n}"]
 USER_ONLY = ["git -C ../linked commit -q --allow-empty -m {n}"]
+STASHED = "git diff-tree -r --name-only {0}^ {0} && (git ls-tree -r --name-only {0}^3 || true)"
 
 
 def is_in_git(key):
@@ -63,11 +64,11 @@ class Trial:
         return {**tree(self.user.project, skip=[".git"]), **git_state(self.user)}
 
     def note(self, who):
-        """What is named after the user is theirs, also when both have worked at once."""
+        """A tag that is named after the user is theirs, also when both have worked at once."""
         now = self.look()
         for key in now.keys() | self.state.keys():
             if now.get(key) != self.state.get(key):
-                author = who or ("user" if "user" in key else "box")
+                author = who or ("user" if "tags/user" in key else "box")
                 self.history.setdefault(key, []).append((author, self.state.get(key), now.get(key)))
         self.state = now
 
@@ -75,11 +76,21 @@ class Trial:
         self.user.sh(self.script("user", choices)).ok()
         self.note("user")
 
-    def expected(self, joined):
+    def only_copies(self, unrestored):
+        """The box's stashes and files that have what one of these files had."""
+        earlier = [old[1] for path in unrestored for _, old, _ in self.history.get(path, [])
+                   if old and old[1]]
+        return {key for key, value in self.state.items() if key in self.history and (
+            unrestored & set(self.user.sh(STASHED.format(key[6:])).ok().splitlines())
+            if key.startswith("stash ") else not is_in_git(key) and value[1] in earlier)}
+
+    def expected(self, joined, kept):
         """Each goes back through the box's changes, for as long as each ends with what it is. The
         user may go back to what was between two of them, so those may count as one or as two."""
         values = dict(self.state)
         for key, changes in self.history.items():
+            if key in kept:
+                continue
             value = values.pop(key, None)
             turns = [list(turn) for who, turn in groupby(changes, lambda change: change[0])
                      if who == "box"]
@@ -164,6 +175,10 @@ def test_undo_takes_back_what_the_box_did_and_nothing_else(request, seed):
     print("\n".join(trial.log))
     steps = json.loads(user.hako("undo", "--dry-run", "--json", "run").ok())["steps"]
     print(*(step for step in steps if "/objects/" not in step["path"]), sep="\n")
+    excused = {step["path"] for step in steps if step["why"]}
+    copies = trial.only_copies(excused)
+    kept = {key for key in copies
+            if (".git/refs/stash" if key.startswith("stash ") else key) in excused}
     had = objects(user)
     # git's own `repack -ad` can leave a commit-graph that names a commit which it has dropped.
     graph = user.sh("git commit-graph verify 2>/dev/null && echo true || echo false").ok().strip()
@@ -175,10 +190,11 @@ def test_undo_takes_back_what_the_box_did_and_nothing_else(request, seed):
     assert had <= objects(user)
 
     # In a repository that both use, undo may leave more than the model, but it has to say so.
-    excused = {step["path"] for step in steps if step["why"]}
-    assert shares_git or not [step for step in steps if step["path"].startswith(
-        (".git/refs", ".git/HEAD", ".git/index")) and step["why"] and "pruned" not in step["why"]]
-    models, found = [trial.expected(True), trial.expected(False)], trial.look()
+    left = {step["path"] for step in steps if step["why"] and "pruned" not in step["why"]
+            and step["path"].startswith((".git/refs", ".git/HEAD", ".git/index"))}
+    assert shares_git or left <= {".git/refs/stash" for key in kept if key.startswith("stash ")}
+    models = [trial.expected(joined, keys) for joined in (True, False) for keys in (kept, ())]
+    found = trial.look()
     for key in set(found).union(*models):
         kind, _, name = key.partition(" ")
         path = ".git/" + {"ref": name, "stash": "refs/stash", "index": "index"}.get(kind, "")
