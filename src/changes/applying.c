@@ -120,30 +120,43 @@ static const char *hold_back(const Pending *pending, const Landing *landing, Mer
     return why;
 }
 
+/* Whether the user has put something at the path, or in the place of a folder above it. */
+static bool is_taken(const PendingItem *item, Texts *blocked) {
+    Version host = version_on_host(item);
+    const Change *change = &item->change;
+    if (!S_ISDIR(change->after.mode))
+        return (blocked->count && path_is_selected(*blocked, change->path)) ||
+               (host.mode && !(S_ISDIR(host.mode) && S_ISDIR(change->before.mode)) &&
+                !versions_same(host, change->before));
+    if (host.mode && !S_ISDIR(host.mode) && !versions_same(host, change->before))
+        PUSH(blocked, change->path);
+    return false;
+}
+
 /* Half of a move would leave the user's file nowhere but in the draft. */
 static void hold_back_moves(const Pending *pending, MergeState *states, Texts *notes) {
     AUTO_MAP Map unplaced = {0};
+    Texts blocked = {0};
     const PendingItem *items = pending->items.at;
     for (size_t i = 0; i < pending->items.count; i++) {
         const Change *change = &items[i].change;
-        bool fails =
-            states[i] == MERGE_LEFT ||
-            (states[i] == MERGE_WANTED && !change->before.mode && version_on_host(&items[i]).mode);
+        bool fails = states[i] == MERGE_LEFT || (states[i] == MERGE_WANTED && change->after.mode &&
+                                                 is_taken(&items[i], &blocked));
         const char *print = fails ? files_fingerprint(change->after.file) : NULL;
         if (print)
             map_put(&unplaced, print, (void *)change->path);
     }
     for (size_t i = 0; unplaced.count && i < pending->items.count; i++) {
         const Change *change = &items[i].change;
-        const char *print = states[i] == MERGE_WANTED && !change->after.mode
+        const char *print = states[i] == MERGE_WANTED && !S_ISREG(change->after.mode)
                                 ? files_fingerprint(change->before.file)
                                 : NULL,
                    *target = print ? map_get(&unplaced, print) : NULL;
         if (!target)
             continue;
         states[i] = MERGE_WAITING;
-        PUSH(notes,
-             text_format("%s stays until its move to %s can be applied", change->path, target));
+        PUSH(notes, text_format("%s stays, since %s is to get its content: apply or discard both",
+                                change->path, target));
     }
 }
 

@@ -17,8 +17,12 @@ bool held_look(Held held, const char *path, HeldEntry *out) {
     TRY(sides_open(held.store, held.top, &sides));
     mode_t mode = side_mode(sides.tree, path), host = host_mode(sides.host, path);
     ignore(mode && stat_beneath(sides.tree, path, &copy));
-    *out = (HeldEntry){mode, host, copy.st_ino, sides_differ(&sides, path),
-                       side_matches_host(&sides, sides.base, path)};
+    *out = (HeldEntry){mode,
+                       host,
+                       copy.st_ino,
+                       sides_differ(&sides, path),
+                       side_matches_host(&sides, sides.base, path),
+                       side_mode(sides.base, path) != 0};
     return true;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t inode;    /* of the copy */
     bool held;
     bool host_is_base; /* the host has not changed since the copy was made */
+    bool has_base;     /* the copy was made from a file of the host's */
 } HeldEntry;
 
 MUST_USE bool held_look(Held held, const char *path, HeldEntry *out);

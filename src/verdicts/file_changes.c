@@ -5,6 +5,7 @@
 #include "format/git_config.h"
 #include "held/entries.h"
 #include "held/stub.h"
+#include "protect/git_view.h"
 #include "verdicts/git_files.h"
 #include "verdicts/hiding.h"
 #include "verdicts/passing.h"
@@ -30,6 +31,11 @@ static Verdict begin(Kept *kept, const char *path, int error) {
         return refusal_of(kept, error, "a change of", path, "the policy mounts it by itself", NULL);
     if (!kept->share->guarded)
         return GO;
+    if (hiding_bars_copy(kept, path))
+        return refusal_of(kept, error, "a change of", path,
+                          "an earlier one is held and may have a secret, so it needs hako apply or "
+                          "hako discard first",
+                          "--unmask");
     Held held = kept->share->held;
     if (!held_look(held, path, &entry) ||
         !(entry.held && !entry.copy ? held_forget(held, path) : held_refresh(held, path)))
@@ -105,7 +111,7 @@ Verdict file_changes_read(Kept *kept, const char *path, int file, const char *gi
         return COVERED;
     if (was_shown)
         return TRY_AGAIN;
-    if (is_another_boxs_stub(kept, path))
+    if (is_another_boxs_stub(kept, path) && !hiding_bars_copy(kept, path))
         return show(kept, path, COVERED);
     const char *judged = host_stamp(kept, path);
     Hiding hiding = hiding_judge(kept, path);
@@ -113,8 +119,10 @@ Verdict file_changes_read(Kept *kept, const char *path, int file, const char *gi
         return hiding_refuse(kept, hiding, path, EACCES);
     if (hiding == HIDDEN)
         return hiding_stand_in(kept, path, git_top[0]);
-    if (has_lost_its_mount(kept, path))
-        return show(kept, path, COVERED);
+    if (has_lost_its_mount(kept, path) && !hiding_bars_copy(kept, path))
+        return !git_view_exists(kept->share, path) || git_view_refresh(kept->share, path)
+                   ? show(kept, path, COVERED)
+                   : refusal_failed(kept, path);
     if (hiding == NO_MASK)
         return git_top[0] ? read_by_git(kept, path, git_top) : GO;
     if (view_has_mount(&kept->view, path))

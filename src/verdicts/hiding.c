@@ -6,6 +6,7 @@
 
 #include "base/doubt.h"
 #include "files/files.h"
+#include "held/entries.h"
 #include "held/stub.h"
 #include "protect/masks.h"
 #include "protect/own_files.h"
@@ -116,6 +117,16 @@ Hiding hiding_judge(Kept *kept, const char *path) {
     if (!S_ISREG(info.st_mode) || !unedited_show(kept, rule, path))
         remember(kept, rule, denies, path, "");
     return hidden;
+}
+
+bool hiding_bars_copy(Kept *kept, const char *path) {
+    bool denies;
+    HeldEntry entry;
+    TRY(kept->share->guarded && hiding_rule(kept, path, &denies));
+    if (!held_look(kept->share->held, path, &entry))
+        return true;
+    return entry.held && entry.copy && entry.has_base &&
+           (!entry.host_is_base || hiding_judge(kept, path) >= HIDDEN);
 }
 
 void hiding_look_for_edits(Judging *judging) {

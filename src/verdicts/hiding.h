@@ -16,6 +16,9 @@ typedef enum {
 const Rule *hiding_rule(const Kept *kept, const char *path, bool *denies);
 /* A file that is hidden is remembered. */
 Hiding hiding_judge(Kept *kept, const char *path);
+/* Whether the held copy must not be shown. A run with --unmask can have made it from a secret,
+ * which the host's present file need not have any more. */
+bool hiding_bars_copy(Kept *kept, const char *path);
 /* git looks at a tracked file's size before it opens it, so this is due when it reads its index. */
 void hiding_look_for_edits(Judging *judging);
 /* For a change of a file that is hidden or denied. */

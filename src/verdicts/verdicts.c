@@ -314,11 +314,7 @@ static bool can_show(Kept *kept, const Change *change) {
     bool denies;
     mode_t type = (change->after.mode ? change->after.mode : change->before.mode) & S_IFMT;
     bool masked = hiding_rule(kept, change->path, &denies);
-    /* A run with --unmask can have left a copy of the user's secret. */
-    Hiding hiding = masked && change->before.mode && change->after.mode
-                        ? hiding_judge(kept, change->path)
-                        : NO_MASK;
-    TRY(hiding == NO_MASK || hiding == SPARED || hiding == BOXS_OWN);
+    TRY(!hiding_bars_copy(kept, change->path));
     TRY((is_guarded(kept, change->path, type) || masked ||
          concern_may_steer(rules_of(kept), kept->concerns, (Entry){change->path, type})) &&
         !view_has_mount(&kept->view, change->path) && git_files_make_place(kept, change->path));
@@ -349,6 +345,10 @@ static bool show_held(Kept *kept) {
     return true;
 }
 
+static bool may_hide(const void *kept, const char *path) {
+    return hiding_rule(kept, path, &(bool){0});
+}
+
 Verdicts *verdicts_open(const Plan *plan, Protection *protection, const Box *box,
                         const Review *review, Summary *summary, Touches *touches) {
     Verdicts *verdicts = NEW(Verdicts);
@@ -361,12 +361,13 @@ Verdicts *verdicts_open(const Plan *plan, Protection *protection, const Box *box
                            kept};
     for (size_t i = 0; i < count; i++) {
         ProtectedShare *planned = &protection->shared.at[i];
-        kept[i] = (Kept){&verdicts->judging,
-                         &planned->share,
-                         planned,
-                         &verdicts->concerns.at[i],
-                         {&planned->share, box, .stubs = -1},
-                         i + 1 < count ? &kept[i + 1] : NULL};
+        kept[i] =
+            (Kept){&verdicts->judging,
+                   &planned->share,
+                   planned,
+                   &verdicts->concerns.at[i],
+                   {&planned->share, box, .stubs = -1, .may_hide = may_hide, .owner = &kept[i]},
+                   i + 1 < count ? &kept[i + 1] : NULL};
     }
     update_concerns(verdicts);
     protection->making.known = true;

@@ -58,7 +58,9 @@ bool view_covers(View *view, const char *path) {
     if (!held_look(view->share->held, path, &entry))
         return true;
     bool is_current = entry.inode == cover->inode;
-    if (entry.held)
+    /* Another box's copy of what may be a secret has to be judged before it is shown. */
+    if (entry.held &&
+        (is_current || !entry.copy || !entry.has_base || !view->may_hide(view->owner, path)))
         ignore(is_current || view_show(view, TEXTS(path)));
     else if (!is_current || !entry.host_is_base)
         ignore(view_lift(view, path));

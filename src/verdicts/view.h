@@ -20,7 +20,9 @@ typedef struct {
     Map made;    /* guarded folders that the host did not have */
     Map removed; /* and those that only the host still has, if the value is not NULL */
     int stubs;   /* see held_join_stubs; -1 before the first */
-    uint64_t removed_names, copied_names; /* see protocol/broker.h */
+    uint64_t removed_names, copied_names;                  /* see protocol/broker.h */
+    bool (*may_hide)(const void *owner, const char *path); /* whether a mask matches it */
+    const void *owner;
 } View;
 
 /* Whether the box sees the held version. One that is no longer held, and that the host has changed

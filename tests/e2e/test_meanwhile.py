@@ -7,6 +7,7 @@ from test_review import text
 from test_terminal import Terminal
 from test_undo import run, undo
 from test_undo_git import git
+from world import wait_for
 from world.live import LiveBox
 
 
@@ -78,14 +79,63 @@ def test_apply_stops_if_the_drafts_branch_is_used_while_it_asks(world, user, mea
     assert git(user, "status -sb") == "## main\n?? .envrc"
 
 
-@pytest.mark.parametrize("target, host", [(".envrc", "true"), ("b", "echo other > b")])
-def test_apply_does_no_half_of_a_move(user, target, host):
-    user.write("a", "work\n")
-    draft(user, "d", f"mv a {target}; rm README")
+@pytest.mark.parametrize("target, box, host, mend", [
+    (".envrc", "true", "true", "true"), (".envrc", "mkdir a; touch a/z", "true", "true"),
+    ("b", "true", "echo other > b", "rm b"), ("x/a", "true", "echo other > x", "rm x"),
+    ("old", "true", "echo more >> old", "echo old > old")])
+def test_apply_does_no_half_of_a_move(user, target, box, host, mend):
+    user.sh("echo work > a; echo old > old").ok()
+    draft(user, "d", f"mkdir -p $(dirname {target}); mv a {target}; rm README; {box}")
     user.sh(host).ok()
     result = user.hako("apply", "d")
-    assert result.status == 1 and f"a stays until its move to {target}" in result.out
+    assert result.status == 1 and f"a stays, since {target} is to get its content" in result.out
     assert text(user, "a") == "work\n" and not user.path("README").exists()
-    user.sh("rm -f b").ok()
+    user.sh(mend).ok()
     user.hako("apply", "d", "--yes").ok()
-    assert text(user, target) == "work\n" and not user.path("a").exists()
+    assert text(user, target) == "work\n" and not user.path("a").is_file()
+
+
+def test_a_box_with_a_held_git_setting_sees_the_users_later_ones(user):
+    user.box("git config core.hooksPath .husky").ok()
+    box = LiveBox(user)
+    box.ok("git status")
+    git(user, "remote add origin https://example.com/a")
+    assert box.ok("git remote; git config core.hooksPath") == "origin\n.husky\n"
+    box.end().ok()
+    user.hako("apply", "--yes").ok()
+    assert git(user, "remote") == "origin" and git(user, "config core.hooksPath") == ".husky"
+
+
+KEY = "API_KEY=decoy-0123456789"
+PEEK = "cat .env; (echo A=1 >> .env); cat .env; true"
+
+
+def hold_a_copy_of_the_key(user):
+    user.box("echo OPENAI_BASE_URL=http://x >> .env", "--unmask", ".env").ok()
+    assert KEY in user.hako("diff").ok()
+
+
+@pytest.mark.parametrize("then", ["git stash -q", "rm .env"])
+def test_a_held_copy_of_a_key_is_not_shown_once_the_host_has_none(user, then):
+    user.sh(f"echo PORT=1 > .env; git add -f .env; git commit -qm e; echo {KEY} >> .env").ok()
+    hold_a_copy_of_the_key(user)
+    user.sh(then).ok()
+    result = user.box(PEEK)
+    assert KEY not in result.ok() and "needs hako apply or hako discard" in result.err
+    assert KEY in user.box("cat .env", "--unmask", ".env").ok()
+    user.hako("discard", "--yes").ok()
+    assert user.box(PEEK).ok().endswith("A=1\n")
+
+
+@pytest.mark.parametrize("save", [f"echo {KEY} > t; mv t .env", f"echo {KEY} > .env"])
+@pytest.mark.parametrize("then", ["true", "rm .env"])
+def test_nor_to_a_box_that_had_a_file_of_that_name(user, save, then):
+    box = LiveBox(user)
+    box.ok("echo PORT=1 >> .env; cat .env")
+    wait_for(lambda: text(user, ".env") == "PORT=1\n")
+    user.sh(save).ok()
+    hold_a_copy_of_the_key(user)
+    user.sh(then).ok()
+    assert KEY not in box.ok(PEEK)
+    box.end()
+    assert KEY in user.hako("diff").ok()
