@@ -105,8 +105,18 @@ static Verdict read_by_git(Kept *kept, const char *path, const char *top) {
     return hiding_excludes(kept, path, top);
 }
 
+/* A git config with a held edit takes in what the user has set since. */
+static void follow_config(const Kept *kept, const char *path) {
+    HeldEntry entry;
+    ignore(text_after(path_name(path), "config") && view_cover(&kept->view, path) &&
+           !hiding_rule(kept, path, &(bool){0}) && held_look(kept->share->held, path, &entry) &&
+           entry.held && !entry.host_is_base && git_view_exists(kept->share, path) &&
+           git_view_refresh(kept->share, path));
+}
+
 Verdict file_changes_read(Kept *kept, const char *path, int file, const char *git_top) {
     bool was_shown = is_shown(kept, path);
+    follow_config(kept, path);
     if (view_covers(&kept->view, path))
         return COVERED;
     if (was_shown)
@@ -120,9 +130,7 @@ Verdict file_changes_read(Kept *kept, const char *path, int file, const char *gi
     if (hiding == HIDDEN)
         return hiding_stand_in(kept, path, git_top[0]);
     if (has_lost_its_mount(kept, path) && !hiding_bars_copy(kept, path))
-        return !git_view_exists(kept->share, path) || git_view_refresh(kept->share, path)
-                   ? show(kept, path, COVERED)
-                   : refusal_failed(kept, path);
+        return show(kept, path, COVERED);
     if (hiding == NO_MASK)
         return git_top[0] ? read_by_git(kept, path, git_top) : GO;
     if (view_has_mount(&kept->view, path))
