@@ -41,9 +41,13 @@ const char *path_below(const char *path, const char *folder) {
     return *rest == '/' ? rest + 1 : NULL;
 }
 
-bool path_is_selected(Texts named, const char *path) {
-    EACH (one, named)
-        if (path_below(path, *one))
+bool path_is_among(const char *path, Texts folders) {
+    EACH (folder, folders)
+        if (path_below(path, *folder))
             return true;
-    return !named.count;
+    return false;
+}
+
+bool path_is_selected(Texts named, const char *path) {
+    return !named.count || path_is_among(path, named);
 }

@@ -12,5 +12,7 @@ const char *path_name(const char *path);
 const char *path_clean(const char *path);
 /* What `path` is below `folder` ("" if they are the same), or NULL if it lies elsewhere. */
 const char *path_below(const char *path, const char *folder);
-/* Whether it is at or below one of the `named` paths, or none is named. */
+/* Whether it is at or below one of these paths. */
+bool path_is_among(const char *path, Texts folders);
+/* The same, or none is named. */
 bool path_is_selected(Texts named, const char *path);

@@ -27,8 +27,8 @@ static bool choose(const Wishes *wishes, Pending *pending, MergeState *states) {
         const char *path = item->change.path;
         if (!path_is_selected(wishes->paths, path))
             continue;
-        bool accepted = wishes->yes || texts_have(wishes->paths, path) ||
-                        (named.count && path_is_selected(named, path));
+        bool accepted =
+            wishes->yes || texts_have(wishes->paths, path) || path_is_among(path, named);
         item->unasked &= !accepted;
         if (item->instructs && wishes->paths.count) /* it comes only with its operation */
             states[i] = MERGE_WAITING;
@@ -125,7 +125,7 @@ static bool is_taken(const PendingItem *item, Texts *blocked) {
     Version host = version_on_host(item);
     const Change *change = &item->change;
     if (!S_ISDIR(change->after.mode))
-        return (blocked->count && path_is_selected(*blocked, change->path)) ||
+        return path_is_among(change->path, *blocked) ||
                (host.mode && !(S_ISDIR(host.mode) && S_ISDIR(change->before.mode)) &&
                 !versions_same(host, change->before));
     if (host.mode && !S_ISDIR(host.mode) && !versions_same(host, change->before))
@@ -133,12 +133,20 @@ static bool is_taken(const PendingItem *item, Texts *blocked) {
     return false;
 }
 
+static bool removes_a_file(const PendingItem *item, MergeState state) {
+    return state == MERGE_WANTED && S_ISREG(item->change.before.mode) &&
+           !S_ISREG(item->change.after.mode);
+}
+
 /* Half of a move would leave the user's file nowhere but in the draft. */
 static void hold_back_moves(const Pending *pending, MergeState *states, Texts *notes) {
     AUTO_MAP Map unplaced = {0};
     Texts blocked = {0};
     const PendingItem *items = pending->items.at;
-    for (size_t i = 0; i < pending->items.count; i++) {
+    bool removes = false;
+    for (size_t i = 0; i < pending->items.count; i++)
+        removes |= removes_a_file(&items[i], states[i]);
+    for (size_t i = 0; removes && i < pending->items.count; i++) {
         const Change *change = &items[i].change;
         bool fails = states[i] == MERGE_LEFT || (states[i] == MERGE_WANTED && change->after.mode &&
                                                  is_taken(&items[i], &blocked));
@@ -148,7 +156,7 @@ static void hold_back_moves(const Pending *pending, MergeState *states, Texts *n
     }
     for (size_t i = 0; unplaced.count && i < pending->items.count; i++) {
         const Change *change = &items[i].change;
-        const char *print = states[i] == MERGE_WANTED && !S_ISREG(change->after.mode)
+        const char *print = removes_a_file(&items[i], states[i])
                                 ? files_fingerprint(change->before.file)
                                 : NULL,
                    *target = print ? map_get(&unplaced, print) : NULL;

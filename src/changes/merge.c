@@ -79,11 +79,6 @@ static bool merge_text(Pending *pending, const PendingItem *item, Version host,
     return !*merged || chmod(*merged, mode & 0777) == 0 || fail_errno("cannot set its mode");
 }
 
-static const char *stamp_at(const char *file) {
-    struct stat info;
-    return stat_beneath(AT_FDCWD, file, &info) ? stamp_of(&info) : NULL;
-}
-
 static bool put_file(Pending *pending, Unasked *judge, const PendingItem *item, MergeState *state) {
     const char *target = path_join(item->top, item->path), *stamp = stamp_at(target);
     Version host = version_on_host(item), before = item->change.before;

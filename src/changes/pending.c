@@ -29,8 +29,7 @@ bool pending_is_stale(const PendingItem *item) {
     struct stat info;
     if (item->stamp)
         return !S_ISDIR(base.mode) &&
-               !(stat_beneath(AT_FDCWD, path_join(item->top, item->path), &info) &&
-                 text_is(stamp_of(&info), item->stamp));
+               !text_is(stamp_at(path_join(item->top, item->path)), item->stamp);
     /* Not by the time of change, which each further link moves. */
     return S_ISREG(base.mode) && base.modified && stat_beneath(AT_FDCWD, base.file, &info) &&
            (info.st_size != base.size || nanoseconds(info.st_mtim) != base.modified);

@@ -171,3 +171,8 @@ const char *stamp_of(const struct stat *info) {
     return text_format("%llx:%llx", (unsigned long long)info->st_ino,
                        (unsigned long long)nanoseconds(info->st_ctim));
 }
+
+const char *stamp_at(const char *real) {
+    struct stat info;
+    return real && stat_beneath(AT_FDCWD, real, &info) ? stamp_of(&info) : NULL;
+}

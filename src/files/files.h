@@ -45,3 +45,5 @@ MUST_USE bool files_names(int dir, const char *path, Texts *out);
 MUST_USE bool files_below(int dir, const char *path, Texts *out);
 /* Names one state of one inode. */
 const char *stamp_of(const struct stat *info);
+/* The same by a real path. NULL if nothing is there, and for NULL. */
+const char *stamp_at(const char *real);

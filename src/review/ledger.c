@@ -37,11 +37,6 @@ static bool was_hidden(const Map *ledger, const char *path) {
     return above && above->flags & HIDES_HOST;
 }
 
-static const char *stamp_at(const char *file) {
-    struct stat info;
-    return file && stat_beneath(AT_FDCWD, file, &info) ? stamp_of(&info) : NULL;
-}
-
 /* The scan has compared it with the host's present file. */
 static void correct(const Layer *layer, const Map *ledger, int64_t started, Touched *one) {
     const Record *record = map_get(ledger, one->path);

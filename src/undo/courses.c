@@ -6,7 +6,7 @@
 #define NOT_SAVED "it could not be saved"
 
 static Course follow(Stretches of_path, bool is_named) {
-    Course course = {{STEP_KEEP, of_path.at->path}, !of_path.at->before.mode, of_path.at->before};
+    Course course = {{STEP_KEEP, of_path.at->path}, of_path.at->before};
     Step *step = &course.step;
     step->target = step->now = state_now(step->path, &step->seen);
     for (size_t i = of_path.count; i-- && !step->why;) {
@@ -91,7 +91,7 @@ void courses_keep_moved(const Courses *courses, Texts except) {
                                 ? files_fingerprint(step->path)
                                 : NULL;
         const Course *source = print ? map_get(&wanted, print) : NULL;
-        if (source && !(except.count && path_is_selected(except, step->path)))
+        if (source && !path_is_among(step->path, except))
             course_keep(course, text_format("it has what %s had, which is not restored",
                                             path_name(source->step.path)));
     }

@@ -8,9 +8,13 @@
 /* Its step keeps the path, with no `why`, if there is nothing to do or to say. */
 typedef struct {
     Step step;
-    bool made;   /* it was absent before the first stretch */
-    State first; /* before that stretch */
+    State first; /* before the first stretch */
 } Course;
+
+/* False for NULL. */
+static inline bool course_is_made(const Course *course) {
+    return course && !course->first.mode;
+}
 
 typedef struct {
     LIST(Course) all; /* by path, so a folder comes before what it holds */

@@ -122,14 +122,16 @@ void git_changes_find(const Images *images, GitPlan *plan, LastSeen *seen) {
             *seen = (LastSeen){git_items_head(&then), git_items_commit(&then)};
         first = epoch->has_head ? epoch : first;
     }
-    if (first && images_then(images, plan->folder, first->number, false, &then))
-        seen->first_commit = git_items_commit(&then);
-    plan->wrecked = !git_is_folder(presence_now, plan->folder) || !git_items_head(&git) ||
+    const char *head = git_is_folder(presence_now, plan->folder) ? git_items_head(&git) : NULL;
+    plan->wrecked = !head ||
                     (any.refs && !git_run(&git, TEXTS("rev-list", "--no-walk", "--quiet", "--all"),
                                           NO_INPUT, NULL)) ||
                     !read_items(images, plan->folder, &git, any, &now);
     if (plan->wrecked)
         return;
+    if (first && !text_is(head, seen->head) &&
+        images_then(images, plan->folder, first->number, false, &then))
+        seen->first_commit = git_items_commit(&then);
     follow(images, plan, epochs, &now);
     EACH (stash, now.stashes)
         PUSH(&plan->stash_list, (GitChange){text_copy(stash->key), stash->value});

@@ -26,7 +26,7 @@ typedef LIST(GitPlan) GitPlans;
 /* Where the run last saw HEAD; all are NULL if it never used the folder. */
 typedef struct {
     const char *head, *commit;
-    const char *first_commit; /* where it first saw it */
+    const char *first_commit; /* where it first saw it; only if HEAD is no longer `head` */
 } LastSeen;
 
 /* Sets all of the plan but `stays`. */

@@ -41,13 +41,6 @@ static GitRole role_of(const Course *course, const char *git_folder) {
                     S_ISDIR(step->now.mode ? step->now.mode : step->target.mode));
 }
 
-static bool is_among(const char *real, Texts folders) {
-    EACH (folder, folders)
-        if (path_below(real, *folder))
-            return true;
-    return false;
-}
-
 static bool leads_to(const char *folder, Texts paths) {
     EACH (path, paths)
         if (path_below(*path, folder))
@@ -58,7 +51,7 @@ static bool leads_to(const char *folder, Texts paths) {
 /* Whether nobody but the run has used the folder as a repository. */
 static bool has_only_the_runs_state(const Planner *planner, const char *folder) {
     const Course *refs = course_of(&planner->courses, path_join(folder, "refs"));
-    Texts names = TEXTS("HEAD", refs && refs->made ? "refs" : "refs/heads", "packed-refs",
+    Texts names = TEXTS("HEAD", course_is_made(refs) ? "refs" : "refs/heads", "packed-refs",
                         "reftable", "index", "commondir");
     EACH (name, names) {
         const char *real = path_join(folder, *name);
@@ -68,7 +61,7 @@ static bool has_only_the_runs_state(const Planner *planner, const char *folder) 
 }
 
 static bool is_new_head(const Course *course) {
-    return course->made && text_is(path_name(course->step.path), "HEAD") &&
+    return course_is_made(course) && text_is(path_name(course->step.path), "HEAD") &&
            git_is_folder(presence_now, path_parent(course->step.path));
 }
 
@@ -78,7 +71,7 @@ static void find_stray_heads(Planner *planner) {
             continue;
         const char *folder = path_parent(head->step.path);
         const Course *of_folder = course_of(&planner->courses, folder);
-        if (!(of_folder && of_folder->made) && has_only_the_runs_state(planner, folder))
+        if (!course_is_made(of_folder) && has_only_the_runs_state(planner, folder))
             PUSH(&planner->heads, head->step.path);
     }
 }
@@ -87,7 +80,7 @@ static void keep_unnamed(Planner *planner) {
     Texts paths = planner->sources->paths;
     EACH (course, planner->courses.all) {
         const Step *step = &course->step;
-        if (paths.count && !is_among(step->path, paths) &&
+        if (paths.count && !path_is_among(step->path, paths) &&
             !(S_ISDIR(step->target.mode) && !S_ISDIR(step->now.mode) &&
               leads_to(step->path, paths)))
             course_keep(course, NULL);
@@ -114,7 +107,7 @@ static void keep_whole(Planner *planner, const char *folder, const char *why) {
 /* The user's `git gc` rewrites them, which is no work in that repository. */
 static void remove_reflogs(const Planner *planner, const char *logs) {
     EACH (course, planner->courses.all)
-        if (course->made && course->step.now.mode && path_below(course->step.path, logs))
+        if (course_is_made(course) && course->step.now.mode && path_below(course->step.path, logs))
             course->step = (Step){STEP_REMOVE, course->step.path, .now = course->step.now,
                                   .seen = course->step.seen};
 }
@@ -124,7 +117,7 @@ static void plan_new_repositories(Planner *planner, Texts *kept) {
     EACH (head, planner->courses.all) {
         const char *folder = path_parent(head->step.path);
         if (!is_new_head(head) || texts_have(planner->heads, head->step.path) ||
-            is_among(folder, planner->going) || is_among(folder, *kept))
+            path_is_among(folder, planner->going) || path_is_among(folder, *kept))
             continue;
         const char *top = work_tree_of(folder);
         const Course *of_top = top ? course_of(&planner->courses, top) : NULL;
@@ -143,7 +136,7 @@ static void plan_new_repositories(Planner *planner, Texts *kept) {
         keep_whole(planner, folder, why);
         if (!course_of(&planner->courses, folder))
             course_keep(head, why);
-        if (of_top && of_top->made && !planner->sources->paths.count)
+        if (course_is_made(of_top) && !planner->sources->paths.count)
             keep_whole(planner, top, why);
     }
 }
@@ -154,7 +147,7 @@ static Texts new_checkouts(const Planner *planner) {
     EACH (folder, planner->going) {
         const char *top = work_tree_of(*folder);
         const Course *course = top ? course_of(&planner->courses, top) : NULL;
-        if (course && course->made)
+        if (course_is_made(course))
             PUSH(&tops, top);
     }
     return tops;
@@ -238,8 +231,8 @@ static bool plan_repositories(Planner *planner, Texts kept, GitPlans *out) {
     Steps objects = {0};
     EACH (course, planner->courses.all) {
         const char *folder = git_folder_at(planner, course->step.path);
-        if (!folder || is_among(folder, planner->going) || is_among(folder, kept) ||
-            (sources->paths.count && !is_among(folder, sources->paths)))
+        if (!folder || path_is_among(folder, planner->going) || path_is_among(folder, kept) ||
+            (sources->paths.count && !path_is_among(folder, sources->paths)))
             continue;
         if (!texts_have(commons, git_common_of(folder)) &&
             git_is_folder(presence_now, git_common_of(folder)))
@@ -263,7 +256,7 @@ static void leave_to_git(Planner *planner, Texts kept, GitPlans plans) {
     EACH (course, planner->courses.all) {
         const char *folder = git_folder_at(planner, course->step.path);
         course->step.is_detail = folder != NULL;
-        if (!folder || is_among(folder, planner->going) || texts_have(kept, folder))
+        if (!folder || path_is_among(folder, planner->going) || texts_have(kept, folder))
             continue;
         const GitPlan *plan = plan_of(plans, folder);
         GitRole role = role_of(course, folder);
